@@ -1,0 +1,1 @@
+"""The `sidelong` command, one file per subcommand."""

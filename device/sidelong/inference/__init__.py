@@ -1,0 +1,1 @@
+"""Runs the networks of a model bundle."""

@@ -1,0 +1,1 @@
+"""Image in, template out; compare; decide. No file, clock, thread or network."""

@@ -1,0 +1,63 @@
+"""Ellipses in image coordinates: x right, y down, pixel centres at whole numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sidelong.arrays import Array
+
+
+def unit_circle(count: int) -> Array:
+    """`count` x 2 points, from +x towards +y."""
+    angles = np.arange(count) * (2 * np.pi / count)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1)
+
+
+@dataclass(frozen=True)
+class Ellipse:
+    x: float
+    y: float
+    major: float  # semi-axes
+    minor: float
+    angle_deg: float  # of the major axis, from +x towards +y, 0 to 180
+
+    @classmethod
+    def from_matrix(cls, centre: Array, matrix: Array) -> Ellipse:
+        """The image of the unit circle under `centre + matrix @ point`."""
+        axes, lengths, _ = np.linalg.svd(matrix)
+        angle = np.degrees(np.arctan2(axes[1, 0], axes[0, 0])) % 180
+        return cls(float(centre[0]), float(centre[1]), float(lengths[0]), float(lengths[1]), float(angle))
+
+    @classmethod
+    def through(cls, points: Array) -> Ellipse:
+        """Least-squares fit to five or more points."""
+        (x, y), (width, height), angle = cv2.fitEllipse(points.astype(np.float32))
+        if width < height:
+            width, height, angle = height, width, angle + 90
+        return cls(x, y, width / 2, height / 2, angle % 180)
+
+    @property
+    def centre(self) -> Array:
+        return np.array([self.x, self.y])
+
+    @property
+    def matrix(self) -> Array:
+        """The symmetric matrix that stretches the unit circle into this ellipse without turning it."""
+        cos, sin = np.cos(np.radians(self.angle_deg)), np.sin(np.radians(self.angle_deg))
+        axes = np.array([[cos, -sin], [sin, cos]])
+        return (axes * [self.major, self.minor]) @ axes.T
+
+    def points(self, count: int) -> Array:
+        return self.centre + unit_circle(count) @ self.matrix
+
+    def level(self, points: Array) -> Array:
+        """0 at the centre, 1 on the outline, for points of shape (..., 2)."""
+        unit = (points - self.centre) @ np.linalg.inv(self.matrix)
+        return np.hypot(unit[..., 0], unit[..., 1])
+
+    def mapped(self, affine: Array) -> Ellipse:
+        """This ellipse under a 2 x 3 affine map."""
+        return Ellipse.from_matrix(affine[:, :2] @ self.centre + affine[:, 2], affine[:, :2] @ self.matrix)

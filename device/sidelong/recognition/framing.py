@@ -1,0 +1,34 @@
+"""How pictures are cut and scaled for each network. Training uses the same numbers and functions."""
+
+import cv2
+import numpy as np
+
+from sidelong.arrays import Array
+
+LOCATOR_SIDE = 128
+LOCATOR_STRIDE = 8
+LOCATOR_IRIS_PX = (14, 125)  # the widths that it has learnt
+SEGMENTER_SIDE = 128
+SEGMENTER_IRIS_PX = 94
+GAZE_SIDE = 64
+GAZE_IRIS_PX = 44
+
+
+def window(centre: Array, scale: float, side: int) -> Array:
+    """The 2 x 3 map from an image to a square crop about `centre`."""
+    return np.column_stack([np.eye(2) * scale, (side - 1) / 2 - scale * centre])
+
+
+def cut(image: Array, to_crop: Array, side: int) -> Array:
+    """The crop that `to_crop` describes, without aliasing. The image's edge is repeated outwards."""
+    to_crop = to_crop.copy()
+    while np.linalg.norm(to_crop[0, :2]) < 0.62:
+        image = cv2.pyrDown(image)
+        to_crop[:, :2] *= 2
+    return cv2.warpAffine(image, to_crop, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def standardised(image: Array) -> Array:
+    """Zero mean and unit spread, as one channel: shape (1, H, W)."""
+    values = image.astype(np.float32)
+    return ((values - values.mean()) / (values.std() + 1e-3))[None]

@@ -1,0 +1,1 @@
+"""Ray-traced near-infrared eyes with exact labels."""

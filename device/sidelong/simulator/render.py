@@ -1,0 +1,75 @@
+"""Puts one picture together, with its exact labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.simulator import hair, reflections
+from sidelong.simulator.face import Face, paint_skin
+from sidelong.simulator.globe import paint_globe, pupil_contour
+from sidelong.simulator.noise import bump, log_uniform, mottle, ramp
+from sidelong.simulator.scene import Eye, Scene
+from sidelong.simulator.sensor import expose
+from sidelong.simulator.tracing import Tracer
+
+CONTOUR_ANGLES = np.arange(64) * (2 * np.pi / 64)
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: Array  # uint8
+    mask: Array  # bool: iris tissue in plain view
+    opening: Array  # bool: the globe between the lids
+    clear: Array  # bool: the part of the opening with no hair, glint or frame over it
+    pupil: Array  # 64 x 2 pixels: the whole outline, hidden parts too
+    limbus: Array
+
+
+def render(eye: Eye, scene: Scene) -> Picture:
+    """The same eye and scene always give the same picture."""
+    view = scene.view
+    looks, chance = np.random.default_rng(eye.looks), np.random.default_rng(scene.seed)
+    tracer = Tracer(eye.anatomy, view)
+    face = Face.draw(looks, tracer, scene)
+    surface, (u, v, _), on_globe = face.surface()
+    upper, lower = face.lids(u)
+    ripple = looks.uniform(0, 0.07) * mottle(looks, u, v, 1.5, 3)
+    above, below = v - upper + ripple, lower - v + ripple
+    from_middle = np.abs(u - face.middle_u) - face.half_width
+    inside = np.minimum(-np.maximum(above, below), -from_middle)
+
+    globe, tissue = paint_globe(looks, eye, scene, tracer, surface)
+    globe *= 1 - looks.uniform(0, 0.6) * bump(above, log_uniform(looks, 0.3, 3.0))
+    globe *= 1 - looks.uniform(-0.1, 0.25) * bump(below, log_uniform(looks, 0.15, 0.8))
+    glints = reflections.glints(chance, tracer, scene.clutter)
+    skin_tone = looks.triangular(0.45, 1.05, 1.6)
+    corner = skin_tone * looks.uniform(0.45, 0.95) * (1 + 0.12 * mottle(looks, u, v, 1, 1))
+    skin = skin_tone * paint_skin(looks, u, v, above, below, ramp(-from_middle + 1, 6))
+    lid_edge = max(1.5 / float(view.px_per_mm), log_uniform(looks, 0.06, 0.4))
+    light = skin + (np.where(on_globe, globe + glints, corner) - skin) * ramp(inside, lid_edge)
+
+    lashes = np.maximum(hair.lashes(looks, face, upper=True), hair.lashes(looks, face, upper=False))
+    light *= 1 - looks.uniform(0.4, 0.92) * lashes
+    light *= 1 - looks.uniform(0.3, 0.9) * hair.brow(looks, face)
+    shine, cover = reflections.wet_highlights(chance, face), lashes
+    if chance.random() < 0.25 * scene.clutter:
+        fringe = hair.fringe(chance, face)
+        light *= 1 - 0.8 * fringe
+        cover = np.maximum(cover, fringe)
+    if scene.spectacles:
+        frame, glare = reflections.spectacles(chance, face)
+        light += (chance.triangular(0, 0.05, 1) - light) * frame + chance.uniform(0, 0.15)
+        shine, cover = shine + glare, np.maximum(cover, frame)
+    light = (light * reflections.shadows(chance, view, scene.clutter) + shine) * scene.exposure
+
+    opening = on_globe & (inside > 0)
+    clear = opening & (cover < 0.35) & (glints + shine < 0.2)
+    return Picture(
+        image=expose(chance, light, scene.blur_mm * view.px_per_mm, scene.noise),
+        mask=clear & tissue,
+        opening=opening,
+        clear=clear,
+        pupil=pupil_contour(eye, scene, tracer, CONTOUR_ANGLES),
+        limbus=tracer.limbus_contour(CONTOUR_ANGLES),
+    )

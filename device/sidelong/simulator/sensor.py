@@ -1,0 +1,14 @@
+"""From light to 8-bit pixels."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from sidelong.arrays import Array
+
+
+def expose(rng: Generator, light: Array, blur_px: float, noise: float) -> Array:
+    """`light` is in units of full scale; `noise` is its spread at half scale."""
+    blurred = cv2.GaussianBlur(light.astype(np.float32), (0, 0), max(blur_px, 0.2))
+    grain = rng.standard_normal(light.shape, dtype=np.float32) * noise * np.sqrt(0.5 + np.clip(blurred, 0, 1))
+    return np.rint(np.clip(blurred + grain, 0, 1) * 255).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""The daemon: frame loop, attempts and their results."""

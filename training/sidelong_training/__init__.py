@@ -1,0 +1,1 @@
+"""Trains Sidelong's networks on a workstation."""
