@@ -1,0 +1,16 @@
+"""The ONNX Runtime back end."""
+
+import onnxruntime
+
+from sidelong.arrays import Array
+
+
+class OnnxNetwork:
+    def __init__(self, model: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        # The networks are too small to gain from threads, and one thread gives the same result on every run.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, image: Array) -> Array:
+        return self._session.run(None, {"image": image[None]})[0][0]
