@@ -38,6 +38,8 @@ def restyled(rng: Generator, crop: Array) -> Array:
     image *= cv2.resize(shading, image.shape[::-1], interpolation=cv2.INTER_CUBIC)
     if rng.random() < 0.25:  # highlights roll off
         image = np.tanh(image * float(rng.uniform(0.6, 1.6) / image.mean()))
+    if rng.random() < 0.12:  # the eye moved during the exposure
+        image = cv2.blur(image, (3, 1) if rng.random() < 0.5 else (1, 3))
     if rng.random() < 0.5:
         image += rng.uniform(-1, 0.8) * (image - cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 1.5)))
     image += float(image.std() * rng.uniform(0, 0.07)) * rng.standard_normal(image.shape, dtype=np.float32)

@@ -26,14 +26,14 @@ class GazeNetwork(nn.Module):
         return self.head(self.dense(self.features(image)))
 
 
-def example(rng: Generator, pictures: dict[str, Array]) -> tuple[Array, ...]:
-    i = rng.choice(np.flatnonzero(pictures["shown"] > OPEN_SHARE))
-    limbus = pictures["ellipses"][i, 1]
+def example(rng: Generator, data: dict[str, Array]) -> tuple[Array, ...]:
+    i = rng.choice(np.flatnonzero(data["shown"] > OPEN_SHARE))
+    limbus = data["ellipses"][i, 1]
     scale = GAZE_IRIS_PX / (2 * np.linalg.norm(limbus[:, :2], 2)) * np.exp(rng.normal(0, 0.02))
     to_crop = jittered_window(rng, limbus[:, 2], scale, GAZE_SIDE, 0.4, 8)
-    image = cut_short(rng, pictures["image"][i], pictures["labels"][i], 0.25)[0]
+    image = cut_short(rng, data["image"][i], data["labels"][i], 0.3)[0]
     y_up = np.array([1, -1])
-    axis = y_up * (to_crop[:, :2] @ (y_up * pictures["axis"][i, :2])) / scale
+    axis = y_up * (to_crop[:, :2] @ (y_up * data["axis"][i, :2])) / scale
     return restyled(rng, cut(image, to_crop, GAZE_SIDE)), axis
 
 

@@ -28,11 +28,11 @@ class Locator(nn.Module):
         return self.head(fine + functional.interpolate(self.coarse(fine), scale_factor=2.0))
 
 
-def example(rng: Generator, pictures: dict[str, Array]) -> tuple[Array, ...]:
-    i = rng.integers(len(pictures["image"]))
-    limbus, middle = pictures["ellipses"][i, 1], np.full(2, (LOCATOR_SIDE - 1) / 2)
+def example(rng: Generator, data: dict[str, Array]) -> tuple[Array, ...]:
+    i = rng.integers(len(data["image"]))
+    limbus, middle = data["ellipses"][i, 1], np.full(2, (LOCATOR_SIDE - 1) / 2)
     to_crop = jittered_window(rng, middle, rng.uniform(0.9, 1.15), LOCATOR_SIDE, 3, 4)
-    crop = cut(pictures["image"][i], to_crop, LOCATOR_SIDE)
+    crop = cut(data["image"][i], to_crop, LOCATOR_SIDE)
     centre, radius = to_crop @ [*limbus[:, 2], 1], np.linalg.norm(to_crop[:, :2] @ limbus[:, :2], 2)
     if np.abs(centre - middle).max() < 0.25 * LOCATOR_SIDE:
         crop = cut_short(rng, crop, crop, 0.2)[0]
@@ -43,7 +43,7 @@ def example(rng: Generator, pictures: dict[str, Array]) -> tuple[Array, ...]:
     offset = centre[:, None, None] - np.stack(np.meshgrid(cells, cells))
     spread = max(0.3 * radius, 0.7 * LOCATOR_STRIDE)
     heat = np.exp(-np.minimum(np.square(offset).sum(0) / (2 * spread**2), 20))
-    heat *= (pictures["shown"][i] > OPEN_SHARE) / max(heat.max(), 0.3)
+    heat *= (data["shown"][i] > OPEN_SHARE) / max(heat.max(), 0.3)
     size = np.full_like(heat, np.log(radius / LOCATOR_STRIDE))
     return restyled(rng, crop), np.stack([heat, *offset / radius, size])
 

@@ -34,24 +34,18 @@ def train(
     run: Run,
     checkpoint: Path,
     report: Callable[[int, float], None],
-    start_from: Path | None = None,
 ) -> None:
     """Trains until `run.steps`, carrying on from `checkpoint` if it exists. `report` gets each step's loss."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser, done, earlier = Optimiser(network), 0, []
+    optimiser, done = Optimiser(network), 0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device)
-        *earlier, unfinished = saved["runs"]
-        if unfinished != asdict(run):
-            raise InputError(f"{checkpoint} holds a run with other settings, {unfinished}: choose another --out")
+        if saved["run"] != asdict(run):
+            raise InputError(f"{checkpoint} holds a run with other settings, {saved['run']}: choose another --out")
         network.load_state_dict(saved["network"])
         optimiser.load_state_dict(saved["optimiser"])
         done = saved["step"]
-    elif start_from:
-        saved = torch.load(start_from, map_location=device)
-        network.load_state_dict(saved["network"])
-        earlier = saved["runs"]
 
     for step in range(done + 1, run.steps + 1):
         rng = np.random.default_rng([run.seed, step])
@@ -62,6 +56,6 @@ def train(
         optimiser.step(run.rate * min(step / 40, 1.0, 0.01 + (1 - step / run.steps) / 0.7))
         if step % SAVE_EVERY == 0 or step == run.steps:
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save(state | {"step": step, "runs": [*earlier, asdict(run)]}, checkpoint.with_suffix(".part"))
+            torch.save(state | {"step": step, "run": asdict(run)}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
         report(step, value.item())

@@ -1,67 +1,102 @@
 """Renders the simulated training pictures once, in shards, so that an interrupted run carries on."""
 
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
-import cv2
 import numpy as np
-from rich.progress import track
+from numpy.random import Generator
 
 from sidelong.arrays import Array
+from sidelong.evaluation.workers import map_on_cores
 from sidelong.recognition.direction import direction
 from sidelong.recognition.ellipse import Ellipse
 from sidelong.recognition.framing import LOCATOR_IRIS_PX, LOCATOR_SIDE
 from sidelong.simulator.eyeless import eyeless_frame
 from sidelong.simulator.noise import log_uniform
-from sidelong.simulator.render import render
+from sidelong.simulator.render import Picture, render
 from sidelong.simulator.scene import Eye, wild_scene, wild_view
+from sidelong.simulator.tracing import View
+from sidelong.simulator.turning import turn
 
 SHARD = 250
 CLOSE_SIDE = 192
 CLOSE_IRIS_PX = 112
-EYELESS_SHARE = {"close": 0.025, "wide": 0.1}
+SLANTED_SIDE = 112
 OPENING, CLEAR = 1, 2  # bits of the "labels" image
 
 
-def _picture(framing: str, seed: int, number: int) -> dict[str, Array]:
-    rng = np.random.default_rng([seed, number, len(framing)])
-    if framing == "close":
-        side, iris_px, (x, y) = CLOSE_SIDE, float(CLOSE_IRIS_PX), np.full(2, (CLOSE_SIDE - 1) / 2)
-    else:
-        side, iris_px = LOCATOR_SIDE, log_uniform(rng, *LOCATOR_IRIS_PX)
-        x, y = rng.uniform(0.25 * iris_px, side - 0.25 * iris_px, 2)
-    view = wild_view(rng, side, side, x, y, iris_px)
-    picture = render(Eye.draw(seed, number, len(framing)), wild_scene(rng, view))
-    eye = rng.random() >= EYELESS_SHARE[framing]
+def _example(image: Array, picture: Picture, view: View, has_eye: bool = True) -> dict[str, Array]:
     pupil, limbus = Ellipse.through(picture.pupil), Ellipse.through(picture.limbus)
     return {
-        "image": picture.image if eye else eyeless_frame(rng, side, side),
-        "labels": (eye * (OPENING * picture.opening + CLEAR * picture.clear)).astype(np.uint8),
+        "image": image,
+        "labels": (has_eye * (OPENING * picture.opening + CLEAR * picture.clear)).astype(np.uint8),
         "ellipses": np.array([np.column_stack([e.matrix, e.centre]) for e in (pupil, limbus)]),
         "axis": direction(view.yaw_deg, view.pitch_deg),
-        "shown": np.array(eye * picture.mask.sum() / (np.pi * limbus.major * limbus.minor)),
+        "shown": np.array(has_eye * picture.mask.sum() / (np.pi * limbus.major * limbus.minor)),
     }
 
 
+def _eye_or_none(rng: Generator, eye: Eye, view: View, eyeless_share: float) -> dict[str, Array]:
+    picture = render(eye, wild_scene(rng, view))
+    if rng.random() < eyeless_share:
+        return _example(eyeless_frame(rng, view.width, view.height), picture, view, has_eye=False)
+    return _example(picture.image, picture, view)
+
+
+def _centred(rng: Generator, side: int, iris_px: float) -> View:
+    return wild_view(rng, side, side, (side - 1) / 2, (side - 1) / 2, iris_px)
+
+
+def _close(rng: Generator, eye: Eye) -> dict[str, Array]:
+    return _eye_or_none(rng, eye, _centred(rng, CLOSE_SIDE, CLOSE_IRIS_PX), eyeless_share=0.025)
+
+
+def _wide(rng: Generator, eye: Eye) -> dict[str, Array]:
+    iris_px = log_uniform(rng, *LOCATOR_IRIS_PX)
+    x, y = rng.uniform(0.25 * iris_px, LOCATOR_SIDE - 0.25 * iris_px, 2)
+    return _eye_or_none(rng, eye, wild_view(rng, LOCATOR_SIDE, LOCATOR_SIDE, x, y, iris_px), eyeless_share=0.1)
+
+
+def _slanted(rng: Generator, eye: Eye) -> dict[str, Array]:
+    """Glints, lashes and shading tell the gaze on one rig and mislead on the next, so here they often mislead."""
+    view = _centred(rng, SLANTED_SIDE, SLANTED_SIDE / 2)
+    scene = replace(wild_scene(rng, view), lamp_swing=max(0.0, rng.uniform(-0.6, 0.9)))
+    picture = render(eye, scene)
+    if np.hypot(view.yaw_deg, view.pitch_deg) < 15 or rng.random() > 0.35:
+        return _example(picture.image, picture, view)
+    # A frontal picture, turned: everything in it then moves as if painted on the eye.
+    front = render(eye, replace(scene, view=replace(view, yaw_deg=0.0, pitch_deg=0.0)))
+    rim = int(rng.integers(1, SLANTED_SIDE // 5))
+    framed = np.pad(front.image[rim:-rim, rim:-rim], rim, mode="edge")
+    image = turn(framed, Ellipse.through(front.limbus), front.opening, eye.anatomy, view.yaw_deg, view.pitch_deg)
+    return _example(image, picture, view)
+
+
+FRAMINGS = {"close": _close, "wide": _wide, "slanted": _slanted}
+
+
+def _picture(framing: str, seed: int, number: int) -> dict[str, Array]:
+    key = seed, number, len(framing)  # the names differ in length, so no two framings share an eye
+    return FRAMINGS[framing](np.random.default_rng(key), Eye.draw(*key))
+
+
 def _write_shard(framing: str, seed: int, path: Path) -> None:
-    cv2.setNumThreads(1)
-    first = int(path.stem) * SHARD
-    pictures = [_picture(framing, seed, first + i) for i in range(SHARD)]
+    pictures = [_picture(framing, seed, number) for number in range(*map(int, path.stem.split("-")))]
     partial_path = path.with_suffix(".part.npz")
     np.savez(partial_path, allow_pickle=False, **{key: np.stack([p[key] for p in pictures]) for key in pictures[0]})
     partial_path.replace(path)
 
 
-def load_pictures(folder: Path, framing: str, count: int, seed: int, jobs: int) -> dict[str, Array]:
-    """At least `count` pictures, "close" on the iris or "wide" with it anywhere, rendering those not yet there."""
+def load_pictures(folder: Path, framing: str, count: int, seed: int, jobs: int | None) -> dict[str, Array]:
+    """`count` pictures, rendering those not yet there.
+
+    `framing` is "close" for the segmenter, "wide" for the locator or "slanted" for the gaze network.
+    """
     folder = folder / f"{framing}-{seed}"
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{shard:04}.npz" for shard in range(-(-count // SHARD))]
+    paths = [folder / f"{first}-{min(first + SHARD, count)}.npz" for first in range(0, count, SHARD)]
     if missing := [path for path in paths if not path.exists()]:
-        with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
-            for _ in track(pool.map(partial(_write_shard, framing, seed), missing), "Rendering", len(missing)):
-                pass
+        list(map_on_cores(partial(_write_shard, framing, seed), missing, jobs, "Rendering"))
     shards = [np.load(path) for path in paths]
     return {key: np.concatenate([shard[key] for shard in shards]) for key in shards[0].files}

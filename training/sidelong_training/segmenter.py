@@ -1,4 +1,4 @@
-"""The segmenter: a crop about the iris in; four maps out, the whole pupil, the whole iris, the opening, the clear part."""
+"""The segmenter: a crop about the iris in; four maps out: whole pupil, whole iris, opening, clear part."""
 
 import cv2
 import numpy as np
@@ -53,14 +53,14 @@ def _disc(ellipse: Array) -> Array:
     return np.clip(0.5 + (1 - level) * float(abs(np.linalg.det(inverse)) ** -0.5 / 1.5), 0, 1)
 
 
-def example(rng: Generator, pictures: dict[str, Array]) -> tuple[Array, ...]:
-    i = rng.integers(len(pictures["image"]))
-    ellipses = pictures["ellipses"][i]
+def example(rng: Generator, data: dict[str, Array]) -> tuple[Array, ...]:
+    i = rng.integers(len(data["image"]))
+    ellipses = data["ellipses"][i]
     scale = SEGMENTER_IRIS_PX / CLOSE_IRIS_PX * np.exp(rng.normal(0, 0.09))
     to_crop = jittered_window(rng, ellipses[1, :, 2], scale, SEGMENTER_SIDE, 4, 6)
-    image, labels = cut_short(rng, pictures["image"][i], pictures["labels"][i], 0.33)
+    image, labels = cut_short(rng, data["image"][i], data["labels"][i], 0.33)
     crop = cut(image, to_crop, SEGMENTER_SIDE)
-    is_open = pictures["shown"][i] > OPEN_SHARE
+    is_open = data["shown"][i] > OPEN_SHARE
     discs = [is_open * _disc(to_crop @ np.vstack([ellipse, [0, 0, 1]])) for ellipse in ellipses]
     masks = [cut(((labels & bit) > 0).astype(np.float32), to_crop, SEGMENTER_SIDE) for bit in (OPENING, CLEAR)]
     # Outlines that can be seen must be exact; hidden ones can only be guessed.

@@ -12,7 +12,7 @@ from sidelong.inference.onnx_runtime import OnnxNetwork
 FORMAT = 1
 INDEX = "bundle.json"
 SHIPPED = Path(__file__).parents[1] / "models"
-NETWORKS = ("locator", "segmenter", "gaze")
+NETWORKS = ("locator", "segmenter", "gaze", "encoder")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Bundle:
     locator: Network
     segmenter: Network
     gaze: Network
+    encoder: Network
+    encoder_hash: str
+    encoding: str  # the one used unless a pipeline names another: "gabor", "learnt" or "fused"
+    chance: dict[str, tuple[float, float]]  # mean and spread of strangers' scores under "learnt" and "fused"
 
 
 def load_bundle(folder: Path | None = None) -> Bundle:
@@ -27,10 +31,10 @@ def load_bundle(folder: Path | None = None) -> Bundle:
     folder = folder or SHIPPED
     try:
         index = json.loads((folder / INDEX).read_bytes())
-        version = index["format"]
-        if version == FORMAT:
+        if (version := index["format"]) == FORMAT:
             hashes = {name: index["networks"][name]["sha256"] for name in NETWORKS}
             models = {name: (folder / f"{name}.onnx").read_bytes() for name in NETWORKS}
+            encoding, chance = index["encoding"], {name: (a, b) for name, (a, b) in index["chance"].items()}
     except OSError as error:
         raise InputError(f"{folder} is not a model bundle: {error.filename}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError) as error:
@@ -40,4 +44,5 @@ def load_bundle(folder: Path | None = None) -> Bundle:
     for name, model in models.items():
         if hashlib.sha256(model).hexdigest() != hashes[name]:
             raise InputError(f"{folder / name}.onnx does not match its hash in {INDEX}: copy the bundle again")
-    return Bundle(**{name: OnnxNetwork(model) for name, model in models.items()})
+    networks = {name: OnnxNetwork(model) for name, model in models.items()}
+    return Bundle(**networks, encoder_hash=hashes["encoder"], encoding=encoding, chance=chance)

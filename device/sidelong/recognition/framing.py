@@ -11,7 +11,7 @@ LOCATOR_IRIS_PX = (14, 125)  # the widths that it has learnt
 SEGMENTER_SIDE = 128
 SEGMENTER_IRIS_PX = 94
 GAZE_SIDE = 64
-GAZE_IRIS_PX = 44
+GAZE_IRIS_PX = 38
 
 
 def window(centre: Array, scale: float, side: int) -> Array:

@@ -34,12 +34,15 @@ class Anatomy:
             asphericity=normal(-0.2, 0.1),
             index=normal(1.336, 0.004),
             limbus_radius=limbus_radius,
-            limbus_aspect=min(normal(0.965, 0.02), 1.0),
+            limbus_aspect=min(normal(0.972, 0.017), 1.0),
             globe_radius=normal(12.0, 0.4),
             iris_depth=normal(3.5, 0.25),
             iris_bulge=rng.uniform(0.0, 0.5),
-            pupil_offset=(normal(0, 0.2), normal(0.05, 0.13)),
-            pupil_harmonics=tuple(complex(normal(0, s), normal(0, s)) for s in (0.011, 0.005, 0.003, 0.003, 0.002)),
+            pupil_offset=(normal(0, 0.2), normal(0.08, 0.12)),
+            pupil_harmonics=(
+                complex(normal(-0.008, 0.012), normal(0, 0.011)),  # most pupils are a little taller than wide
+                *(complex(normal(0, s), normal(0, s)) for s in (0.005, 0.003, 0.003, 0.002)),
+            ),
         )
 
     def cornea_z(self, radius_squared: Array) -> Array:

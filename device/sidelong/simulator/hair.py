@@ -30,18 +30,18 @@ def _strands(face: Face, roots: Array, heading: Array, curl: Array, width_mm: fl
 
 
 def lashes(rng: Generator, face: Face, upper: bool) -> Array:
-    count = int(rng.integers(15, 170) if upper else rng.integers(3, 55))
+    count = int(rng.integers(15, 210) if upper else rng.integers(3, 75))
     t = rng.uniform(-0.92, 0.92, count)
     u = face.middle_u + face.half_width * t
     if upper:
-        v = face.lids(u)[0] + rng.uniform(0, rng.uniform(0.2, 1.0), count)
+        v = face.lids(u)[0] + max(0, rng.uniform(-1.5, 1.0)) + rng.uniform(0, rng.uniform(0.2, 1.0), count)
         lift, curl, length = rng.uniform(-0.85, 0.5), rng.uniform(-0.1, 0.6), rng.uniform(3, 9)
     else:
         v = face.lids(u)[1] - rng.uniform(0.6, 1.6) - rng.uniform(0, 0.5, count)
         lift, curl, length = rng.uniform(-0.6, 0.3), rng.uniform(-0.5, 0), rng.uniform(2, 6)
     lengths = length * rng.uniform(0.45, 1.1, count) * (1 - 0.4 * t * t)
     clumps = rng.uniform(0, 0.16) * np.sin(u * rng.uniform(2, 6) + rng.uniform(0, 6.3))
-    sideways = rng.uniform(0.1, 0.8) * t + rng.normal(0, 0.18) + clumps + rng.normal(0, rng.uniform(0.03, 0.2), count)
+    sideways = rng.uniform(0.1, 0.8) * t + rng.normal(0, 0.3) + clumps + rng.normal(0, rng.uniform(0.03, 0.2), count)
     heading = np.stack([sideways, lift + rng.normal(0, rng.uniform(0.05, 0.25), count), np.full(count, 0.7)])
     bend = np.stack([rng.normal(0, 0.08, count) + 0.15 * t, curl + rng.normal(0, 0.08, count), np.full(count, -0.1)])
     width = log_uniform(rng, 0.06, 0.25 if upper else 0.14)

@@ -26,7 +26,7 @@ def _spots(view: View, centres: Array, radii_mm: Array, strengths: Array) -> Arr
     return layer
 
 
-def glints(rng: Generator, tracer: Tracer, clutter: float) -> Array:
+def glints(rng: Generator, tracer: Tracer, clutter: float, lamp_swing: float) -> Array:
     """Mirror images of the lamps: each lies where the cornea's normal halves the way from camera to lamp."""
     middle = rng.normal(0, 0.08 + 0.2 * clutter * rng.random(), 2)
     kind = rng.random()
@@ -42,6 +42,7 @@ def glints(rng: Generator, tracer: Tracer, clutter: float) -> Array:
         offsets = np.concatenate([offsets, middle + (offsets - middle) * rng.uniform(0.4, 2.0)])
         radii, strengths = np.concatenate([radii, 0.6 * radii]), np.concatenate([strengths, 0.08 * strengths])
     normals = turned(tracer.to_camera.T, np.concatenate([offsets.T, np.ones((1, len(offsets)))]))
+    normals += lamp_swing * (np.array([0, 0, 1]) - tracer.to_camera[2])[:, None]
     xy = tracer.anatomy.cornea_radius * normals[:2] / np.linalg.norm(normals, axis=0)
     xy *= np.minimum(1, 6.8 / np.maximum(np.hypot(*xy), 1e-6))
     return _spots(tracer.view, tracer.project(tracer.on_cornea(xy)), radii, strengths)
@@ -69,10 +70,12 @@ def spectacles(rng: Generator, face: Face) -> tuple[Array, Array]:
     radii = rng.uniform(0.3, 1.8, (count, 1)) * rng.uniform(0.7, 1.3, (count, 2))
     glare = _spots(view, centres, radii, rng.uniform(0.2, 4, count))
     if rng.random() < 0.5:
-        angles = rng.uniform(0, 6.3) + rng.uniform(-1.3, 1.3, rng.integers(1, 8))
+        angles = rng.uniform(0, 6.3) + rng.uniform(-1, 1, rng.integers(1, 14)) * rng.uniform(1, 3.1)
         reach = rng.uniform([2, 9], [8, 22], (len(angles), 2)) * view.px_per_mm
         streaks = middle + reach[..., None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, None]
-        glare += rng.uniform(0.4, 2) * cv2.GaussianBlur(strokes(view, streaks, rng.uniform(0.12, 0.45)), (0, 0), 0.8)
+        glare += log_uniform(rng, 0.08, 2) * cv2.GaussianBlur(
+            strokes(view, streaks, rng.uniform(0.12, 0.45)), (0, 0), 0.8
+        )
     return frame, glare
 
 

@@ -40,9 +40,9 @@ def render(eye: Eye, scene: Scene) -> Picture:
     inside = np.minimum(-np.maximum(above, below), -from_middle)
 
     globe, tissue = paint_globe(looks, eye, scene, tracer, surface)
-    globe *= 1 - looks.uniform(0, 0.6) * bump(above, log_uniform(looks, 0.3, 3.0))
+    globe *= 1 - looks.uniform(0, 0.7) * bump(above, log_uniform(looks, 0.3, 3.0))
     globe *= 1 - looks.uniform(-0.1, 0.25) * bump(below, log_uniform(looks, 0.15, 0.8))
-    glints = reflections.glints(chance, tracer, scene.clutter)
+    glints = reflections.glints(chance, tracer, scene.clutter, scene.lamp_swing)
     skin_tone = looks.triangular(0.45, 1.05, 1.6)
     corner = skin_tone * looks.uniform(0.45, 0.95) * (1 + 0.12 * mottle(looks, u, v, 1, 1))
     skin = skin_tone * paint_skin(looks, u, v, above, below, ramp(-from_middle + 1, 6))
@@ -50,7 +50,7 @@ def render(eye: Eye, scene: Scene) -> Picture:
     light = skin + (np.where(on_globe, globe + glints, corner) - skin) * ramp(inside, lid_edge)
 
     lashes = np.maximum(hair.lashes(looks, face, upper=True), hair.lashes(looks, face, upper=False))
-    light *= 1 - looks.uniform(0.4, 0.92) * lashes
+    light *= 1 - looks.uniform(0.35, 0.95) * lashes
     light *= 1 - looks.uniform(0.3, 0.9) * hair.brow(looks, face)
     shine, cover = reflections.wet_highlights(chance, face), lashes
     if chance.random() < 0.25 * scene.clutter:
@@ -59,7 +59,7 @@ def render(eye: Eye, scene: Scene) -> Picture:
         cover = np.maximum(cover, fringe)
     if scene.spectacles:
         frame, glare = reflections.spectacles(chance, face)
-        light += (chance.triangular(0, 0.05, 1) - light) * frame + chance.uniform(0, 0.15)
+        light += (chance.triangular(0, 0.05, 1) - light) * frame + chance.uniform(0, 0.3)
         shine, cover = shine + glare, np.maximum(cover, frame)
     light = (light * reflections.shadows(chance, view, scene.clutter) + shine) * scene.exposure
 

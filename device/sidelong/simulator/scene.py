@@ -38,6 +38,7 @@ class Scene:
     upper_lid_mm: float = 4.8  # above the middle of the iris
     lower_lid_mm: float = 5.6  # below it
     eye_in_head_deg: tuple[float, float] = (0.0, 0.0)  # yaw and pitch: 0 when the camera moved, not the eye
+    lamp_swing: float = 0.0  # 0: the lamps move with the camera; 0.5: they stay in front of the eye
     spectacles: bool = False
     clutter: float = 0.0  # 0 to 1: how much hair, shadow and stray reflection
     blur_mm: float = 0.03
@@ -66,7 +67,7 @@ def wild_scene(rng: Generator, view: View) -> Scene:
     return Scene(
         view,
         seed=int(rng.integers(2**62)),
-        pupil_radius_mm=rng.triangular(0.8, 1.8, 3.9),
+        pupil_radius_mm=rng.triangular(0.8, 1.8, 4.3),
         upper_lid_mm=-lower + rng.uniform(-0.5, 1.5) if rng.random() < 0.05 else rng.triangular(0.0, 4.2, 7.4),
         lower_lid_mm=lower,
         eye_in_head_deg=(share * view.yaw_deg + rng.normal(0, 7), share * view.pitch_deg + rng.normal(0, 7)),

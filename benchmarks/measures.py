@@ -1,0 +1,40 @@
+"""What the accuracy benchmarks share."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from sidelong.evaluation.evaluate import evaluate
+from sidelong.evaluation.metrics import det_curve, equal_error_rate, fnmr_at
+from sidelong.evaluation.pairs import Pairs
+from sidelong.recognition.threshold import threshold_for
+from sidelong.store.manifest import read_manifest
+
+SETTINGS = (1e-3, 1e-4, 1e-5)
+
+
+def evaluated(data: Path, out: Path, pipeline: str = "default") -> tuple[dict, Pairs]:
+    """Runs `evaluate`, unless `out` holds that run already. Use a new `out` after any change to the code."""
+    folder = out / f"{data.name}-{pipeline}"
+    if not (folder / "report.html").exists():
+        evaluate(data, folder, pipeline, save_distances=True)
+    pairs = Pairs.of(read_manifest(data), np.load(folder / "distances.npy"))
+    return json.loads((folder / "report.json").read_text()), pairs
+
+
+def eer(pairs: Pairs) -> str:
+    return f"{100 * equal_error_rate(*det_curve(pairs)):.3f}%"
+
+
+def matched_at_1e4(pairs: Pairs) -> str:
+    return f"{100 * (1 - fnmr_at(*det_curve(pairs), 1e-4)):.1f}%"
+
+
+def measured_fmrs(pairs: Pairs) -> list[str]:
+    impostors = pairs.distance[~pairs.genuine]
+    return [f"{np.mean(impostors <= threshold_for(setting)):.1e}" for setting in SETTINGS]
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

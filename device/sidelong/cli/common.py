@@ -1,0 +1,66 @@
+"""Options, exit statuses and output that the commands share. Nothing heavy is imported until a command runs."""
+
+import json
+import sys
+import warnings
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sidelong.errors import InputError
+
+if TYPE_CHECKING:
+    from sidelong.recognition.pipeline import Pipeline
+    from sidelong.store.gallery import Gallery
+
+
+class Status(IntEnum):
+    DONE = 0
+    NO_MATCH = 1
+    BAD_INPUT = 2
+    NO_IRIS = 3
+
+
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the gallery lives.")]
+Models = Annotated[Path | None, typer.Option(metavar="DIR", help="A model bundle, in place of the shipped one.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. All of them by default.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Fmr = Annotated[float | None, typer.Option(help="False-match rate of the whole attempt. One in a million by default.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The person's name.")]
+Images = Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Near-infrared pictures of an eye.")]
+Config = Annotated[Path, typer.Option(metavar="RIG.toml", help="The rig's configuration.")]
+
+
+def open_pipeline(models: Path | None) -> "Pipeline":
+    from sidelong.inference.bundle import load_bundle
+    from sidelong.recognition.pipeline import Pipeline
+
+    return Pipeline(load_bundle(models))
+
+
+def open_gallery(data: Path | None) -> "Gallery":
+    from sidelong.store.files import data_folder
+    from sidelong.store.gallery import Gallery
+
+    return Gallery(data_folder(data))
+
+
+def show(as_json: bool, data: Any, text: str) -> None:
+    print(json.dumps(data, allow_nan=False) if as_json else text, flush=True)
+
+
+def warn(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def run(app: typer.Typer) -> None:
+    """Runs a command line, turning bad input into one line and status 2."""
+    # Pillow's warnings, of size or of odd metadata, would only clutter the one line that a refusal gets.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    try:
+        app()
+    except (InputError, OSError) as error:
+        warn(f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error))
+        sys.exit(Status.BAD_INPUT)

@@ -1,0 +1,33 @@
+import tempfile
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sidelong.cli.common import Models, open_gallery, open_pipeline, warn
+
+
+def demo(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 0,
+    browse: Annotated[bool, typer.Option("--open", help="Open the dashboard in a browser.")] = False,
+    models: Models = None,
+) -> None:
+    """Run the station on the virtual rig, with a gallery that is thrown away afterwards."""
+    from sidelong.station.config import RigConfig, VirtualConfig
+    from sidelong.station.station import Station
+    from sidelong.store.token import station_token
+    from sidelong.web.server import serve, sign_in_link
+
+    def listening(chosen: int) -> None:
+        link = sign_in_link(chosen, token)
+        warn("Sidelong is running on simulated eyes. Ctrl+C stops it. Sign in with this link:")
+        print(link, flush=True)
+        if browse:
+            threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+
+    with tempfile.TemporaryDirectory(prefix="sidelong-demo-") as folder:
+        token = station_token(Path(folder))
+        station = Station(RigConfig(camera=VirtualConfig()), open_pipeline(models), open_gallery(Path(folder)))
+        serve(station, token, port, listening)

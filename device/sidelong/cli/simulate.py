@@ -1,0 +1,58 @@
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sidelong.cli.common import Jobs, Models, warn
+from sidelong.errors import InputError
+
+PAPERS_ANGLES = "-50,-40,-30,-20,-10,0,10,20,30,40,50"
+
+
+def simulate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    subjects: Annotated[
+        int | None, typer.Option(min=1, help="People to simulate, two eyes each. 10 by default.")
+    ] = None,
+    angles: Annotated[str, typer.Option(help="The camera's stops, in degrees.")] = PAPERS_ANGLES,
+    frames: Annotated[int, typer.Option(min=1, help="Pictures of each simulated eye at each stop.")] = 1,
+    wild: Annotated[bool, typer.Option("--wild", help="Draw gaze, lids, light and all else at random.")] = False,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="MANIFEST", help="Show each of these frontal captures from one stop."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    models: Models = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write a labelled data set of simulated eyes, or of real ones turned through a simulated cornea."""
+    from sidelong.evaluation.workers import map_on_cores, map_with_pipeline
+    from sidelong.simulator.dataset import SIDES, Shot, deal_angles, write_simulated, write_turned
+    from sidelong.simulator.scene import MAX_YAW_DEG
+    from sidelong.store.manifest import NAME, parse_angle, read_manifest, write_manifest
+
+    stops = [parse_angle(text) for text in angles.split(",")]
+    if max(map(abs, stops)) > MAX_YAW_DEG:
+        raise InputError(f"The simulator turns an eye by at most {MAX_YAW_DEG:g} degrees")
+    if source and (subjects or wild or frames > 1):
+        raise InputError("--from makes one picture of each capture, so it takes no --subjects, --frames or --wild")
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty; choose a new folder")
+
+    if source:
+        captures = read_manifest(source)
+        if turned := next((row for row in captures if row.angle), None):
+            raise InputError(f"--from takes frontal captures, but {turned.path} is at {turned.angle:g} degrees")
+        work = list(zip(range(len(captures)), captures, deal_angles(captures, stops, seed), strict=True))
+        rows = list(map_with_pipeline(partial(write_turned, folder, seed), work, models, "gabor", jobs, "Turning"))
+        for capture, row in zip(captures, rows, strict=True):
+            if row is None:
+                warn(f"{capture.path}: left out, as no eye was found in it")
+    else:
+        plan = product(range(1, (subjects or 10) + 1), SIDES, enumerate(stop for stop in stops for _ in range(frames)))
+        shots = [Shot(subject, side, number, None if wild else stop) for subject, side, (number, stop) in plan]
+        rows = list(map_on_cores(partial(write_simulated, folder, seed), shots, jobs, "Rendering"))
+    write_manifest(folder, filter(None, rows))
+    print(f"{sum(row is not None for row in rows)} images listed in {folder / NAME}")

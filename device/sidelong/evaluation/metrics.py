@@ -1,0 +1,76 @@
+"""Error rates, in the terms of ISO/IEC 19795-1, except that a refused image counts as a rejection in all of them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+from sidelong.arrays import Array
+from sidelong.evaluation.pairs import REFUSED, Pairs
+
+RESAMPLES = 200
+MOST_RESAMPLED_IMPOSTORS = 100_000
+
+
+def det_curve(pairs: Pairs) -> tuple[Array, Array]:
+    """FMR, rising, and FNMR at each threshold. The last point is the one that would accept refused images too."""
+    fmr, matched, _ = roc_curve(pairs.genuine, -pairs.distance)
+    return fmr, 1 - matched
+
+
+def equal_error_rate(fmr: Array, fnmr: Array) -> float:
+    """Where the two curves cross, taking each as straight between thresholds."""
+    return float(np.interp(0, fmr - fnmr, fmr))
+
+
+def fnmr_at(fmr: Array, fnmr: Array, rate: float) -> float:
+    return float(fnmr[fmr <= rate].min())
+
+
+def d_prime(pairs: Pairs) -> float | None:
+    """Over the pairs that have a distance."""
+    genuine, impostor = (pairs.distance[(pairs.genuine == kind) & (pairs.distance < REFUSED)] for kind in (True, False))
+    if min(len(genuine), len(impostor)) < 2 or not (spread := np.sqrt((genuine.var() + impostor.var()) / 2)):
+        return None
+    return float((impostor.mean() - genuine.mean()) / spread)
+
+
+def resampled_subjects(count: int) -> Array:
+    """How often each subject is drawn in each resample. People are independent; their pairs are not."""
+    return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES).astype(float)
+
+
+def middle_95(values: list[float]) -> list[float] | None:
+    return np.quantile(values, [0.025, 0.975]).tolist() if values else None
+
+
+def eer_interval(pairs: Pairs) -> list[float] | None:
+    # Far impostors only add to the total, so a large set's are thinned and weighted up. Near ones are all kept.
+    step = int((~pairs.genuine).sum()) // MOST_RESAMPLED_IMPOSTORS + 1
+    order = np.argsort(pairs.distance, kind="stable")
+    exact = pairs.genuine[order] | (np.cumsum(~pairs.genuine[order]) <= MOST_RESAMPLED_IMPOSTORS // 4)
+    chosen = exact | (np.arange(len(order)) % step == 0)
+    kept, stands_for = pairs.where(order[chosen]), np.where(exact[chosen], 1, step)
+    first, second = kept.subjects[kept.first], kept.subjects[kept.second]
+    ends = np.flatnonzero(np.diff(kept.distance, append=np.inf))  # of each run of equal distances
+    rates = []
+    for drawn in resampled_subjects(int(pairs.subjects.max()) + 1):
+        weight = stands_for * drawn[first] * np.where(first == second, 1, drawn[second])
+        genuine, impostor = (np.append(0, np.cumsum(weight * side)[ends]) for side in (kept.genuine, ~kept.genuine))
+        if genuine[-1] and impostor[-1]:
+            rates.append(equal_error_rate(impostor / impostor[-1], 1 - genuine / genuine[-1]))
+    return middle_95(rates)
+
+
+def rates(pairs: Pairs, threshold: float) -> dict[str, Any]:
+    """A rate is None where there is no pair to measure it on."""
+    genuine, impostor = pairs.distance[pairs.genuine], pairs.distance[~pairs.genuine]
+    both = len(genuine) and len(impostor)
+    return {
+        "genuine_pairs": len(genuine),
+        "impostor_pairs": len(impostor),
+        "eer": equal_error_rate(*det_curve(pairs)) if both else None,
+        "eer_interval": eer_interval(pairs) if both else None,
+        "fnmr_at_threshold": float(np.mean(genuine > threshold)) if len(genuine) else None,
+        "fmr_at_threshold": float(np.mean(impostor <= threshold)) if len(impostor) else None,
+    }

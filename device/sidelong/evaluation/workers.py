@@ -1,0 +1,63 @@
+"""Spreads work on images over the cores."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from sidelong.inference.bundle import load_bundle
+from sidelong.progress import tracked
+from sidelong.recognition.pipeline import Pipeline
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+LEAST_ITEMS_EACH = 8  # fewer do not repay starting a process
+
+
+def cores(jobs: int | None) -> int:
+    return jobs or os.cpu_count() or 1
+
+
+def _keep_to_one_core() -> None:
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
+def map_on_cores(
+    task: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, doing: str
+) -> Iterator[Result]:
+    """`task(item)` for each item, in order, showing progress."""
+    processes = min(cores(jobs), len(items) // LEAST_ITEMS_EACH)
+    if processes < 2:
+        yield from tracked(map(task, items), doing, len(items))
+        return
+    with ProcessPoolExecutor(processes, get_context("spawn"), _keep_to_one_core) as pool:
+        yield from tracked(pool.map(task, items, chunksize=4), doing, len(items))
+
+
+@cache
+def _pipeline(models: Path | None, name: str) -> Pipeline:
+    return Pipeline(load_bundle(models), name)
+
+
+def _with_pipeline(task: Callable[[Pipeline, Item], Result], models: Path | None, name: str, item: Item) -> Result:
+    return task(_pipeline(models, name), item)
+
+
+def map_with_pipeline(
+    task: Callable[[Pipeline, Item], Result],
+    items: Sequence[Item],
+    models: Path | None,
+    pipeline: str,
+    jobs: int | None,
+    doing: str,
+) -> Iterator[Result]:
+    """`task(pipeline, item)` for each item. Each process loads the pipeline once."""
+    _pipeline.cache_clear()  # the bundle may have been exported anew since the last call
+    return map_on_cores(partial(_with_pipeline, task, models, pipeline), items, jobs, doing)

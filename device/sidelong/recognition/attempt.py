@@ -1,0 +1,72 @@
+"""Several frames, one decision, and one false-match rate for all of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sidelong.recognition.enrolment import strays
+from sidelong.recognition.fusion import fuse
+from sidelong.recognition.match import Matcher
+from sidelong.recognition.template import Template
+from sidelong.recognition.threshold import threshold_for
+
+MOST_FUSED = 7
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    """One stored view of someone's eye."""
+
+    name: str
+    eye: str  # "left", "right", or "" if not stated
+    template: Template
+
+
+@dataclass(frozen=True)
+class Decision:
+    match: bool
+    name: str | None  # None unless it is a match
+    eye: str | None
+    distance: float | None  # the closest so far; None until a frame has been read
+    threshold: float
+    frames: int
+
+
+class Attempt:
+    """Tries each frame on its own, then fused with the earlier frames of the same eye.
+
+    The false-match rate is shared out in advance over every comparison that `most_frames` frames could cause.
+    """
+
+    def __init__(self, matcher: Matcher, candidates: Sequence[Enrolled], fmr: float, most_frames: int) -> None:
+        self._matcher, self._candidates, self._most_frames = matcher, candidates, most_frames
+        self._run: list[Template] = []
+        threshold = threshold_for(fmr, len(candidates) * (2 * most_frames - 1))
+        self.decision = Decision(False, None, None, None, threshold, frames=0)
+
+    @property
+    def spent(self) -> bool:
+        return self.decision.frames >= self._most_frames
+
+    def add(self, template: Template) -> Decision:
+        if self.spent:
+            raise RuntimeError("A frame past the planned number would raise the false-match rate")
+        if self._run and strays(self._matcher, [self._run[-1], template]):
+            self._run = []
+        self._run = [*self._run, template][-MOST_FUSED:]
+        probes = [template]
+        if len(self._run) > 1:
+            probes.append(fuse(sorted(self._run, key=lambda t: -t.codes[0].information)))
+
+        earlier, references = self.decision, [candidate.template for candidate in self._candidates]
+        distance, index = min(
+            (comparison.distance, index)
+            for probe in probes
+            for index, comparison in enumerate(self._matcher.against(references, probe))
+        )
+        name, eye = earlier.name, earlier.eye
+        if earlier.distance is not None and earlier.distance <= distance:
+            distance = earlier.distance
+        elif distance <= earlier.threshold:
+            name, eye = self._candidates[index].name, self._candidates[index].eye
+        self.decision = Decision(name is not None, name, eye, distance, earlier.threshold, earlier.frames + 1)
+        return self.decision

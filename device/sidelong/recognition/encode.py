@@ -1,0 +1,55 @@
+"""From the iris's relief to bits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.errors import InputError
+from sidelong.inference.bundle import Bundle
+from sidelong.inference.network import Network
+from sidelong.recognition.gabor import gabor_features
+from sidelong.recognition.relief import Relief, blurred_around
+from sidelong.recognition.template import CODE_COLUMNS, CODE_ROWS, Code
+
+# Raise this with any change to the unwrapping, the relief or the filters that makes old codes fit new ones worse.
+REVISION = 1
+WEAKEST_SHARE = 0.2  # of each feature's bits are masked: noise decides their sign
+GABOR_CHANCE = (4.38, 0.5)  # measured on real strangers, as a bundle's is at export
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str  # goes into each template
+    parts: tuple[Callable[[Relief], Array], ...]  # each gives CODE_ROWS x CODE_COLUMNS x 4 features
+    chance: tuple[float, float]  # mean and spread of strangers' scores
+
+    def __call__(self, relief: Relief) -> Code:
+        features = np.concatenate([part(relief) for part in self.parts], axis=2)
+        covered = covered_cells(relief.usable)
+        strength = np.abs(features)
+        floor = np.quantile(strength[covered], WEAKEST_SHARE, axis=0) if covered.any() else 0
+        return Code.from_signs(np.sign(features) * (strength > floor) * covered[..., None])
+
+
+def covered_cells(usable: Array) -> Array:
+    """The code's cells that have iris nearly all round them."""
+    return blurred_around(usable, 1.5, 0.7).reshape(CODE_ROWS, -1, CODE_COLUMNS).mean(1) > 0.8
+
+
+def encoder_parts(encoding: str, network: Network) -> tuple[Callable[[Relief], Array], ...]:
+    def learnt(relief: Relief) -> Array:
+        return network(relief.values[None]).transpose(1, 2, 0)
+
+    encodings = {"gabor": (gabor_features,), "learnt": (learnt,), "fused": (gabor_features, learnt)}
+    if encoding not in encodings:
+        raise InputError(f"There is no encoding {encoding!r}; choose from {', '.join(encodings)}")
+    return encodings[encoding]
+
+
+def encoder_for(bundle: Bundle, encoding: str) -> Encoder:
+    parts = encoder_parts(encoding, bundle.encoder)
+    if encoding == "gabor":
+        return Encoder(f"gabor-{REVISION}", parts, GABOR_CHANCE)
+    return Encoder(f"{encoding}-{REVISION}-{bundle.encoder_hash[:12]}", parts, bundle.chance[encoding])

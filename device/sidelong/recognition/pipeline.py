@@ -1,0 +1,89 @@
+"""One image's way to a template. The command line, the daemon and the evaluation all come through here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.errors import InputError
+from sidelong.inference.bundle import Bundle
+from sidelong.recognition.contours import RAYS, EyeGeometry, refine
+from sidelong.recognition.ellipse import Ellipse
+from sidelong.recognition.encode import encoder_for
+from sidelong.recognition.gates import NO_EYE, Refusal, judge
+from sidelong.recognition.gaze import Gaze, estimate_gaze, gaze_from_outlines
+from sidelong.recognition.match import Matcher
+from sidelong.recognition.methods import RIGID_CHANCE, method_named
+from sidelong.recognition.quality import Quality, measure
+from sidelong.recognition.relief import relief_of
+from sidelong.recognition.sampling import Sampler
+from sidelong.recognition.segment import Segmentation, segment
+from sidelong.recognition.template import Template
+from sidelong.recognition.unwrap import Strip, unwrap
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Every stage's result. There is a template or a refusal, never both; the rest is there if an eye was found."""
+
+    refusal: Refusal | None
+    template: Template | None = None
+    segmentation: Segmentation | None = None
+    geometry: EyeGeometry | None = None
+    gaze: Gaze | None = None
+    strip: Strip | None = None
+    quality: Quality | None = None
+
+
+def _untimed(stage: str) -> None:
+    pass
+
+
+class Pipeline:
+    def __init__(self, bundle: Bundle, name: str = "default") -> None:
+        self._bundle, self._method = bundle, method_named(name)
+        self._encoder = encoder_for(bundle, self._method.encoding or bundle.encoding)
+        local = self._method.local
+        self.matcher = Matcher(self._encoder.name, self._encoder.chance if local else RIGID_CHANCE, local)
+
+    def read(self, image: Array, lap: Callable[[str], None] = _untimed) -> Reading:
+        """`image` is 8-bit grey. `lap` is called with each stage's name as that stage ends."""
+        _check(image)
+        found = segment(self._bundle, image)
+        lap("segment")
+        if found is None or found.confidence < NO_EYE.limit:
+            return Reading(NO_EYE.refuse(found.confidence if found else 0.0))
+        sampler = Sampler(image, found.iris)
+        eye = refine(sampler, found)
+        lap("contours")
+        gaze = estimate_gaze(self._bundle.gaze, image, eye)
+        lap("gaze")
+        return self._finish(sampler, found, eye, gaze, lap)
+
+    def read_outlined(self, image: Array, pupil: Ellipse, iris: Ellipse, mask: Array) -> Reading:
+        """Reads an image whose outlines, and mask of visible iris, come from elsewhere. Both sides are tried."""
+        _check(image)
+        clear = (mask > 0).astype(np.float32)
+        found = Segmentation(pupil, iris, clear, clear, np.eye(2, 3), confidence=1.0)
+        eye = EyeGeometry(pupil, iris, pupil.points(RAYS))
+        return self._finish(Sampler(image, iris), found, eye, gaze_from_outlines(eye), _untimed)
+
+    def _finish(
+        self, sampler: Sampler, found: Segmentation, eye: EyeGeometry, gaze: Gaze, lap: Callable[[str], None]
+    ) -> Reading:
+        strips = [unwrap(sampler, found, *guess) for guess in self._method.guesses(eye, gaze)]
+        lap("unwrap")
+        reliefs = [relief_of(strip) for strip in strips]
+        codes = tuple(self._encoder(relief) for relief in reliefs)
+        quality = measure(found, eye, gaze, reliefs[0], codes[0])
+        reading = Reading(judge(quality), None, found, eye, gaze, strips[0], quality)
+        lap("encode")
+        if reading.refusal:
+            return reading
+        return replace(reading, template=Template(self._encoder.name, codes, gaze.yaw_deg, gaze.pitch_deg))
+
+
+def _check(image: Array) -> None:
+    if image.ndim != 2 or image.dtype != np.uint8 or image.size == 0:
+        raise InputError(f"An image must be a 2-D array of uint8, not {image.dtype} of shape {image.shape}")

@@ -1,0 +1,36 @@
+"""Measures how well an iris can be read. `gates` does the judging."""
+
+from dataclasses import dataclass
+
+from sidelong.recognition.contours import EyeGeometry
+from sidelong.recognition.gaze import Gaze
+from sidelong.recognition.relief import Relief
+from sidelong.recognition.segment import Segmentation
+from sidelong.recognition.template import Code
+
+
+@dataclass(frozen=True)
+class Quality:
+    eye_confidence: float  # 0 to 1: how crisply the segmenter drew pupil and limbus
+    iris_width_px: float
+    tilt_deg: float  # between the optical axis and the camera's
+    usable_share: float  # of the strip
+    pupil_seen: float  # share of its outline
+    dilation: float  # the pupil's width over the iris's
+    blur: float  # the width of the pupil's edge, in iris radii
+    contrast: float  # of the texture, as a share of its brightness
+    information_bits: float  # roughly independent ones
+
+
+def measure(found: Segmentation, eye: EyeGeometry, gaze: Gaze, relief: Relief, code: Code) -> Quality:
+    return Quality(
+        eye_confidence=found.confidence,
+        iris_width_px=2 * eye.iris.major,
+        tilt_deg=gaze.tilt_deg,
+        usable_share=float(relief.usable.mean()),
+        pupil_seen=eye.pupil_seen,
+        dilation=eye.pupil.major / eye.iris.major,
+        blur=eye.pupil_edge,
+        contrast=relief.contrast,
+        information_bits=code.information,
+    )

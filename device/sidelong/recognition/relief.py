@@ -1,0 +1,43 @@
+"""Takes the lighting out of a strip, leaving the pattern that the encoders read."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.recognition.unwrap import Strip
+
+CLEAR_ODDS = 0.65
+LIGHTING_BLUR = (7.0, 2.5)  # columns and rows
+OUTLIER, CLIP = 4.0, 2.0  # in robust standard deviations
+
+
+@dataclass(frozen=True)
+class Relief:
+    values: Array  # local contrast in robust standard deviations; 0 where not usable
+    usable: Array  # 1 or 0
+    contrast: float  # that standard deviation, as a share of the brightness
+
+
+def blurred_around(values: Array, across: float, down: float) -> Array:
+    """Gaussian blur that wraps from the strip's last column to its first."""
+    pad = int(4 * across) + 1
+    wrapped = cv2.copyMakeBorder(values, 0, 0, pad, pad, cv2.BORDER_WRAP)
+    return cv2.GaussianBlur(wrapped, (0, 0), across, sigmaY=down)[:, pad:-pad]
+
+
+def relief_of(strip: Strip) -> Relief:
+    brightness = np.log(strip.pixels + 10)
+
+    def detail(usable: Array) -> Array:
+        weight = blurred_around(usable, *LIGHTING_BLUR) + 1e-4
+        return brightness - blurred_around(brightness * usable, *LIGHTING_BLUR) / weight
+
+    usable = (strip.clear > CLEAR_ODDS).astype(np.float32)
+    if not usable.any():
+        return Relief(usable, usable, 0.0)
+    rough = np.abs(detail(usable))
+    contrast = 1.48 * float(np.median(rough[usable > 0])) + 1e-6
+    usable *= rough < OUTLIER * contrast  # lashes and glints too fine for the segmenter
+    return Relief(np.clip(detail(usable) / contrast, -CLIP, CLIP) * usable, usable, contrast)

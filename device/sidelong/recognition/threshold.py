@@ -1,0 +1,19 @@
+"""From a false-match rate to a distance."""
+
+from statistics import NormalDist
+
+from sidelong.errors import InputError
+from sidelong.recognition.match import distance_of
+
+DEFAULT_FMR = 1e-6
+FMR_RANGE = (1e-12, 1e-2)
+# Strangers' evidence has a longer tail than a normal's, being the best of many alignments. Fitted to real pairs.
+STRETCH, CURVE = 1.0, 0.06
+
+
+def threshold_for(fmr: float = DEFAULT_FMR, comparisons: int = 1) -> float:
+    """The distance that a stranger reaches with odds of at most `fmr`, in all of that many comparisons together."""
+    if not FMR_RANGE[0] <= fmr <= FMR_RANGE[1]:
+        raise InputError(f"The false-match rate must be between {FMR_RANGE[0]:g} and {FMR_RANGE[1]:g}, not {fmr:g}")
+    normal = -NormalDist().inv_cdf(fmr / comparisons)
+    return float(distance_of(STRETCH * normal + CURVE * normal**2))

@@ -1,0 +1,86 @@
+"""Pictures for a labelled data set on disk."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sidelong.recognition.pipeline import Pipeline
+from sidelong.simulator.anatomy import Anatomy
+from sidelong.simulator.eyeless import eyeless_frame
+from sidelong.simulator.noise import log_uniform
+from sidelong.simulator.render import render
+from sidelong.simulator.scene import IRIS_WIDTH_MM, Eye, calm_scene, wild_scene, wild_view
+from sidelong.simulator.tracing import View
+from sidelong.simulator.turning import turn
+from sidelong.store.files import write_private
+from sidelong.store.images import read_image, write_png
+from sidelong.store.manifest import Row
+
+WIDTH, HEIGHT = 640, 480
+SIDES = ("left", "right")
+EYELESS_SHARE = 0.03  # of wild pictures
+
+
+@dataclass(frozen=True)
+class Shot:
+    subject: int
+    side: str
+    number: int
+    angle: float | None  # None: a wild picture, with everything drawn at random
+
+
+def write_simulated(folder: Path, seed: int, shot: Shot) -> Row | None:
+    """Writes the image, its mask and its labels. A frame with no eye gets no row."""
+    identity = seed, shot.subject, SIDES.index(shot.side)
+    rng = np.random.default_rng([*identity, shot.number, 1])
+    if shot.angle is None:
+        iris_px = log_uniform(rng, 110, 380)
+        x, y = rng.uniform(0.6 * iris_px, np.array([WIDTH, HEIGHT]) - 0.6 * iris_px)
+        scene = wild_scene(rng, wild_view(rng, WIDTH, HEIGHT, x, y, iris_px))
+    else:
+        x, y = rng.normal([WIDTH / 2, HEIGHT / 2], 20)
+        px_per_mm = rng.uniform(200, 240) / IRIS_WIDTH_MM
+        scene = calm_scene(rng, View(WIDTH, HEIGHT, x, y, px_per_mm, yaw_deg=shot.angle, roll_deg=rng.normal(0, 3)))
+    stem = f"s{shot.subject:03}_{shot.side}_{shot.number:03}"
+    if shot.angle is None and rng.random() < EYELESS_SHARE:
+        write_png(folder / "no-eye" / f"{stem}.png", eyeless_frame(rng, WIDTH, HEIGHT))
+        return None
+
+    picture, view = render(Eye.draw(*identity), scene), scene.view
+    row = Row(Path(f"{stem}.png"), f"s{shot.subject:03}", shot.side, shot.angle, Path(f"masks/{stem}.png"))
+    write_png(folder / row.path, picture.image)
+    write_png(folder / "masks" / row.path, picture.mask.astype(np.uint8) * 255)
+    angles = {"yaw_deg": view.yaw_deg, "pitch_deg": view.pitch_deg, "roll_deg": view.roll_deg}
+    contours = {"pupil": picture.pupil.round(3).tolist(), "limbus": picture.limbus.round(3).tolist()}
+    write_private(folder / "labels" / f"{stem}.json", json.dumps({"format": 1, **angles, **contours}).encode())
+    return row
+
+
+def write_turned(folder: Path, seed: int, pipeline: Pipeline, job: tuple[int, Row, float]) -> Row | None:
+    """Shows one capture from one angle, or returns None if no eye is found in it."""
+    number, source, angle = job
+    image = read_image(source.path)
+    reading = pipeline.read(image)
+    if not (reading.geometry and reading.segmentation):
+        return None
+    anatomy = Anatomy.draw(np.random.default_rng([seed, zlib.crc32(f"{source.eye}/{source.subject}".encode())]))
+    opening = reading.segmentation.in_image(reading.segmentation.opening, image.shape)
+    row = Row(Path(f"{number:05}_{source.path.stem}.png"), source.subject, source.eye, angle)
+    write_png(folder / row.path, turn(image, reading.geometry.iris, opening, anatomy, angle, 0.0))
+    return row
+
+
+def deal_angles(rows: list[Row], angles: list[float], seed: int) -> list[float]:
+    """One angle for each capture, so that no two views share one. An eye repeats an angle only after it has had all."""
+    rng = np.random.default_rng(seed)
+    decks: dict[tuple[str, str], list[float]] = {}
+    dealt = []
+    for row in rows:
+        deck = decks.setdefault((row.subject, row.eye), [])
+        if not deck:
+            deck += rng.permutation(angles).tolist()
+        dealt.append(deck.pop())
+    return dealt

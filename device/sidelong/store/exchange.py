@@ -1,0 +1,52 @@
+"""A whole gallery as one JSON file. docs/formats.md gives the layout."""
+
+import base64
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Base64Bytes, ValidationError
+
+from sidelong.errors import InputError
+from sidelong.recognition.attempt import Enrolled
+from sidelong.store.files import write_private
+from sidelong.store.gallery import Entry, Gallery
+from sidelong.store.names import clean_name
+from sidelong.store.templates import template_from_bytes, template_to_bytes
+from sidelong.validation import Strict, first_fault
+
+
+class _View(Strict):
+    name: str
+    eye: Literal["left", "right", ""]
+    template: Base64Bytes
+
+
+class _Export(Strict):
+    sidelong_gallery: Literal[1]  # the format
+    views: list[_View]
+    trail: list[Entry]
+
+
+def export_gallery(gallery: Gallery, path: Path) -> int:
+    """Returns the number of people written."""
+    if path.exists():
+        raise InputError(f"{path} already exists; choose another name")
+    views = gallery.views()
+    listed = [
+        {"name": v.name, "eye": v.eye, "template": base64.b64encode(template_to_bytes(v.template))} for v in views
+    ]
+    export = _Export.model_validate({"sidelong_gallery": 1, "views": listed, "trail": gallery.trail()})
+    write_private(path, export.model_dump_json(indent=1).encode())
+    return len({view.name for view in views})
+
+
+def import_gallery(gallery: Gallery, path: Path) -> int:
+    """Returns the number of people added."""
+    try:
+        export = _Export.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        views = [Enrolled(clean_name(v.name), v.eye, template_from_bytes(v.template)) for v in export.views]
+    except ValidationError as error:
+        raise InputError(f"{path} is not a gallery export that this Sidelong reads: {first_fault(error)}") from error
+    except ValueError as error:
+        raise InputError(f"Cannot import {path}: {error}") from error
+    return gallery.merge(views, export.trail)

@@ -1,0 +1,152 @@
+"""Enrolled templates and the audit trail, in SQLite. Several processes may share one gallery."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+
+from sidelong.errors import InputError
+from sidelong.recognition.attempt import Enrolled
+from sidelong.recognition.template import Template
+from sidelong.store.files import private_folder
+from sidelong.store.names import clean_name
+from sidelong.store.templates import template_from_bytes, template_to_bytes
+
+FORMAT = 1
+APPLICATION_ID = 0x534C474C  # "SLGL"
+SCHEMA = (
+    "CREATE TABLE views (name TEXT NOT NULL, eye TEXT NOT NULL, template BLOB NOT NULL)",
+    "CREATE INDEX views_by_name ON views (name, eye)",
+    "CREATE TABLE trail (time TEXT NOT NULL, action TEXT NOT NULL, name TEXT, outcome TEXT NOT NULL, distance REAL)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the audit trail."""
+
+    time: str  # ISO 8601, UTC
+    action: str
+    name: str | None
+    outcome: str
+    distance: float | None
+
+
+@dataclass(frozen=True)
+class EnrolledEye:
+    name: str
+    eye: str
+    views: int
+
+
+class Gallery:
+    def __init__(self, folder: Path) -> None:
+        self.path = private_folder(folder) / "gallery.sqlite3"
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        with self._transaction("IMMEDIATE") as db:
+            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                for statement in SCHEMA:
+                    db.execute(statement)
+            application, version = (db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("application_id", "user_version"))
+        if application != APPLICATION_ID:
+            raise InputError(f"{self.path} is not a Sidelong gallery")
+        if version != FORMAT:
+            raise InputError(f"{self.path} has format {version}; this Sidelong reads format {FORMAT}")
+
+    @contextmanager
+    def _transaction(self, kind: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as db:
+                db.execute("PRAGMA secure_delete = ON")  # a removed template must not linger in free pages
+                db.execute(f"BEGIN {kind}")
+                yield db
+                db.execute("COMMIT")
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"Cannot use the gallery {self.path}: {error}") from error
+
+    def eyes(self) -> list[EnrolledEye]:
+        with self._transaction() as db:
+            rows = db.execute("SELECT name, eye, count(*) FROM views GROUP BY name, eye ORDER BY name, eye")
+            return [EnrolledEye(*row) for row in rows]
+
+    def views(self, name: str | None = None) -> list[Enrolled]:
+        """One person's views, or everyone's."""
+        with self._transaction() as db:
+            return _views(db, None if name is None else clean_name(name))
+
+    def require(self, name: str) -> list[Enrolled]:
+        if views := self.views(name):
+            return views
+        raise InputError(f"Nobody is enrolled as {name!r}")
+
+    def set_eye(self, name: str, eye: str, choose: Callable[[list[Enrolled]], Sequence[Template]]) -> EnrolledEye:
+        """Replaces an eye's views with what `choose` makes of the person's present ones, as one step."""
+        name = clean_name(name)
+        with self._transaction("IMMEDIATE") as db:
+            templates = choose(_views(db, name))
+            db.execute("DELETE FROM views WHERE name = ? AND eye = ?", (name, eye))
+            _insert(db, [Enrolled(name, eye, template) for template in templates])
+            _record(db, "enroll", name, "enrolled")
+        return EnrolledEye(name, eye, len(templates))
+
+    def remove(self, name: str) -> None:
+        """Erases the templates, and the name wherever it stands in the trail."""
+        self.require(name)
+        with self._transaction("IMMEDIATE") as db:
+            db.execute("DELETE FROM views WHERE name = ?", (clean_name(name),))
+            db.execute("UPDATE trail SET name = NULL WHERE name = ?", (clean_name(name),))
+            _record(db, "remove", None, "removed")
+
+    def record(self, action: str, name: str | None, outcome: str, distance: float | None) -> None:
+        with self._transaction("IMMEDIATE") as db:
+            _record(db, action, name, outcome, distance)
+
+    def trail(self) -> list[Entry]:
+        with self._transaction() as db:
+            return _trail(db)
+
+    def merge(self, views: Sequence[Enrolled], trail: Sequence[Entry]) -> int:
+        """Adds all of it or nothing, and returns how many people are new. Those already here unchanged are skipped."""
+        people: dict[str, list[Enrolled]] = {}
+        for view in views:
+            people.setdefault(view.name, []).append(view)
+        with self._transaction("IMMEDIATE") as db:
+            added = 0
+            for name, theirs in people.items():
+                if not (ours := _views(db, name)):
+                    _insert(db, theirs)
+                    added += 1
+                elif sorted(map(_as_row, ours)) != sorted(map(_as_row, theirs)):
+                    raise InputError(f"{name!r} is already enrolled with other templates; nothing was imported")
+            known = set(_trail(db))
+            new = [(e.time, e.action, e.name, e.outcome, e.distance) for e in trail if e not in known]
+            db.executemany("INSERT INTO trail VALUES (?, ?, ?, ?, ?)", new)
+        return added
+
+
+def _views(db: sqlite3.Connection, name: str | None) -> list[Enrolled]:
+    where, values = ("", ()) if name is None else ("WHERE name = ?", (name,))
+    rows = db.execute(f"SELECT name, eye, template FROM views {where} ORDER BY rowid", values)
+    return [Enrolled(who, eye, template_from_bytes(content)) for who, eye, content in rows]
+
+
+def _as_row(view: Enrolled) -> tuple[str, str, bytes]:
+    return view.name, view.eye, template_to_bytes(view.template)
+
+
+def _insert(db: sqlite3.Connection, views: Sequence[Enrolled]) -> None:
+    db.executemany("INSERT INTO views VALUES (?, ?, ?)", map(_as_row, views))
+
+
+def _trail(db: sqlite3.Connection) -> list[Entry]:
+    return [Entry(*row) for row in db.execute("SELECT * FROM trail ORDER BY time, rowid")]
+
+
+def _record(db: sqlite3.Connection, action: str, name: str | None, outcome: str, distance: float | None = None) -> None:
+    now = datetime.now(timezone.utc).isoformat(timespec="microseconds")
+    db.execute("INSERT INTO trail VALUES (?, ?, ?, ?, ?)", (now, action, name, outcome, distance))

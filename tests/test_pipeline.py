@@ -1,0 +1,143 @@
+from itertools import combinations
+
+import cv2
+import numpy as np
+import pytest
+
+from eyes import picture
+from sidelong.errors import InputError
+from sidelong.inference.bundle import load_bundle
+from sidelong.recognition.direction import angle_between_deg, direction
+from sidelong.recognition.ellipse import Ellipse
+from sidelong.recognition.overlay import iris_mask
+from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.threshold import threshold_for
+from sidelong.simulator.eyeless import eyeless_frame
+
+THRESHOLD = threshold_for()
+
+
+@pytest.mark.parametrize(
+    ("size", "iris_px", "at"),
+    [
+        ((320, 240), 90, (70, 170)),
+        ((320, 240), 220, (160, 120)),
+        ((400, 640), 150, (120, 500)),
+        ((640, 480), 90, (560, 70)),
+        ((640, 640), 600, (320, 320)),
+        ((1280, 1024), 90, (1150, 120)),
+        ((1280, 1024), 600, (400, 600)),
+        ((2048, 1536), 120, (300, 1300)),
+    ],
+)
+def test_an_iris_of_any_stated_size_is_outlined_anywhere_in_the_frame(pipeline, template, size, iris_px, at):
+    truth = picture(5, 1, size=size, iris_px=iris_px, at=at)
+    reading = pipeline.read(truth.image)
+    assert reading.refusal is None
+    assert np.abs(reading.geometry.iris.level(truth.limbus) - 1).mean() < 0.03
+    assert np.abs(reading.geometry.pupil.level(truth.pupil) - 1).mean() < 0.03
+    ours = iris_mask(reading, truth.image.shape) > 0
+    assert (ours & truth.mask).sum() / (ours | truth.mask).sum() > 0.85
+    assert pipeline.matcher.compare(template(5), reading.template).distance < THRESHOLD
+
+
+@pytest.mark.parametrize(("yaw", "pitch"), [(-50, 0), (50, 0), (30, -20), (-35, 25), (0, 30)])
+@pytest.mark.parametrize("person", [1, 2, 3])
+def test_a_turned_eye_shows_its_gaze_and_matches_only_its_own_frontal_view(pipeline, template, person, yaw, pitch):
+    reading = pipeline.read(picture(person, 1, yaw, pitch).image)
+    assert angle_between_deg(reading.gaze.axis, direction(yaw, pitch)) < 8
+    matches = [
+        c.distance <= THRESHOLD for c in pipeline.matcher.against([template(k) for k in (1, 2, 3)], reading.template)
+    ]
+    assert matches == [k == person for k in (1, 2, 3)]
+
+
+def test_views_a_hundred_degrees_apart_match(pipeline, template):
+    assert pipeline.matcher.compare(template(1, 1, -50), template(1, 2, 50)).distance < THRESHOLD
+
+
+@pytest.mark.parametrize("roll", [-30, 30])
+def test_a_tilted_head_matches_and_the_tilt_is_reported_clockwise(pipeline, template, roll):
+    comparison = pipeline.matcher.compare(template(1), template(1, 1, roll=roll))
+    assert comparison.distance < THRESHOLD
+    assert comparison.rotation_deg == pytest.approx(-roll, abs=2)
+
+
+def test_a_dilated_pupil_matches_a_narrow_one(pipeline, template):
+    narrow, wide = template(1, 1, pupil_radius_mm=1.3), template(1, 2, pupil_radius_mm=3.2)
+    assert pipeline.matcher.compare(narrow, wide).distance < THRESHOLD
+
+
+def test_each_correction_brings_a_side_view_closer():
+    def total_distance(name):
+        pipeline = Pipeline(load_bundle(), name)
+        pairs = [
+            [pipeline.read(picture(k, take, yaw).image).template for take, yaw in ((0, 0), (1, 50))] for k in (1, 2, 3)
+        ]
+        return sum(pipeline.matcher.compare(*pair).distance for pair in pairs)
+
+    assert total_distance("circles") > total_distance("ellipses") > total_distance("traced") > total_distance("gabor")
+
+
+def test_given_outlines_take_the_place_of_the_segmenter(pipeline, template):
+    truth = picture(2, 1, -45)
+    outlines = Ellipse.through(truth.pupil), Ellipse.through(truth.limbus)
+    reading = pipeline.read_outlined(truth.image * truth.mask, *outlines, truth.mask)
+    assert pipeline.matcher.compare(template(2), reading.template).distance < THRESHOLD
+
+
+def test_a_face_wearing_someone_elses_iris_is_taken_for_the_iris(pipeline, template):
+    face, donor = picture(1, pupil_radius_mm=2.0), picture(2, pupil_radius_mm=2.0)
+    disc = Ellipse.through(face.limbus).level(np.stack(np.indices(face.image.shape)[::-1], axis=-1)) < 1
+    gain = np.median(face.image[face.mask]) / np.median(donor.image[donor.mask])
+    forged = np.where(disc & face.opening, (donor.image * gain).clip(0, 255), face.image).astype(np.uint8)
+    owner, giver = pipeline.matcher.against(
+        [template(1, pupil_radius_mm=2.0), template(2)], pipeline.read(forged).template
+    )
+    assert owner.distance > THRESHOLD > giver.distance
+
+
+@pytest.mark.parametrize("harm", [{"blur_mm": 0.12}, {"upper_lid_mm": 1.0}])
+def test_blurred_and_half_hidden_irises_match_no_stranger(pipeline, harm):
+    templates = [t for k in range(10, 24) if (t := pipeline.read(picture(k, **harm).image).template)]
+    assert len(templates) >= 10
+    assert min(pipeline.matcher.compare(*pair).distance for pair in combinations(templates, 2)) > threshold_for(1e-4)
+
+
+def bullseye():
+    image = np.full((280, 320), 210, np.uint8)
+    return cv2.circle(cv2.circle(image, (160, 140), 95, 120, -1), (160, 140), 35, 15, -1)
+
+
+UNREADABLE = {
+    "black": lambda: np.zeros((480, 640), np.uint8),
+    "white": lambda: np.full((480, 640), 255, np.uint8),
+    "one pixel": lambda: np.zeros((1, 1), np.uint8),
+    "one row": lambda: np.arange(3000).astype(np.uint8)[None],
+    "noise": lambda: np.random.default_rng(0).integers(0, 256, (480, 640), dtype=np.uint8),
+    "drawn discs": bullseye,
+    "shut eye": lambda: picture(1, upper_lid_mm=-5.4, lower_lid_mm=5.4).image,
+    "blurred": lambda: cv2.GaussianBlur(picture(1).image, (0, 0), 6),
+    "very blurred": lambda: cv2.GaussianBlur(picture(1).image, (0, 0), 15),
+    "tiny eye": lambda: picture(1, iris_px=50).image,
+    **{f"clutter {k}": lambda k=k: eyeless_frame(np.random.default_rng([k, 7]), 320, 240) for k in range(10)},
+}
+
+
+@pytest.mark.parametrize("kind", UNREADABLE)
+def test_what_cannot_be_read_gets_a_refusal_with_value_and_limit_and_no_template(pipeline, kind):
+    reading = pipeline.read(UNREADABLE[kind]())
+    assert reading.template is None
+    refusal = reading.refusal
+    assert np.isfinite(refusal.value) and refusal.value != refusal.limit
+    assert refusal.reason in str(refusal) and f"{refusal.limit:g}" in str(refusal)
+
+
+def test_the_same_image_gives_the_same_template_in_another_pipeline(template):
+    again = Pipeline(load_bundle()).read(picture(1).image).template
+    assert np.array_equal(again.codes[0].words, template(1).codes[0].words)
+
+
+def test_an_array_that_is_not_8_bit_grey_is_refused(pipeline):
+    with pytest.raises(InputError, match="uint8"):
+        pipeline.read(picture(1).image.astype(float))

@@ -1,0 +1,90 @@
+"""The encoder's training data: irises unwrapped by the real pipeline, grouped by eye and turned to agree."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.errors import InputError
+from sidelong.evaluation.workers import map_with_pipeline
+from sidelong.recognition.match import Stack
+from sidelong.recognition.pipeline import Pipeline, Reading
+from sidelong.recognition.relief import relief_of
+from sidelong.simulator.noise import log_uniform
+from sidelong.simulator.render import render
+from sidelong.simulator.scene import Eye, wild_scene, wild_view
+from sidelong.store.images import read_image
+from sidelong.store.manifest import read_manifest
+
+VIEWS = 4  # of each simulated eye
+
+
+def _reliefs(readings: Iterable[Reading]) -> list[Array]:
+    """Each usable view as values and mask, shape (2, rows, columns), turned to agree with the first."""
+    usable = [
+        (reading.template, relief_of(reading.strip)) for reading in readings if reading.template and reading.strip
+    ]
+    if len(usable) < 2:
+        return []
+    turns = Stack([template for template, _ in usable]).scores(np.zeros(len(usable)), np.arange(len(usable)))[:, 1]
+    return [
+        np.roll([relief.values, relief.usable], -round(turn), axis=2).astype(np.float16)
+        for (_, relief), turn in zip(usable, turns, strict=True)
+    ]
+
+
+def _simulated_eye(seed: int, pipeline: Pipeline, number: int) -> list[Array]:
+    rng, eye = np.random.default_rng([seed, number]), Eye.draw(seed, number, 0, 0)
+    resting_pupil = rng.uniform(1.4, 3.0)
+
+    def picture() -> Array:
+        iris_px = log_uniform(rng, 100, 240)
+        side = round(1.35 * iris_px)
+        view = wild_view(rng, side, side, side / 2, side / 2, iris_px)
+        scene = replace(
+            wild_scene(rng, replace(view, roll_deg=rng.normal(0, 4))),
+            pupil_radius_mm=resting_pupil * log_uniform(rng, 0.8, 1.25),
+            upper_lid_mm=rng.uniform(2.0, 6.0),
+            blur_mm=log_uniform(rng, 0.015, 0.1),
+        )
+        jpeg = cv2.imencode(".jpg", render(eye, scene).image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 101))])[1]
+        return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
+
+    return _reliefs(pipeline.read(picture()) for _ in range(VIEWS))
+
+
+def _captured_eye(pipeline: Pipeline, paths: list[Path]) -> list[Array]:
+    return _reliefs(pipeline.read(read_image(path)) for path in paths)
+
+
+def _packed(eyes: Iterable[list[Array]]) -> dict[str, Array]:
+    kept = [views for views in eyes if views]
+    if len(kept) < 2:
+        raise InputError("The encoder needs at least two eyes with two usable images each")
+    return {"relief": np.concatenate(kept), "eye": np.repeat(np.arange(len(kept)), [len(views) for views in kept])}
+
+
+def simulated_strips(folder: Path, count: int, seed: int, models: Path | None, jobs: int | None) -> dict[str, Array]:
+    """About `count` strips, kept in `folder` for the next run."""
+    path = folder / f"strips-{seed}-{count}.npz"
+    if not path.exists():
+        eyes = range(count // VIEWS)
+        views = map_with_pipeline(partial(_simulated_eye, seed), eyes, models, "gabor", jobs, "Rendering")
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savez(path.with_suffix(".part.npz"), allow_pickle=False, **_packed(views))
+        path.with_suffix(".part.npz").replace(path)
+    return dict(np.load(path))
+
+
+def captured_strips(manifest: Path, models: Path | None, jobs: int | None) -> dict[str, Array]:
+    """Strips of real people are held in memory only."""
+    paths = defaultdict(list)
+    for row in read_manifest(manifest):
+        paths[row.subject, row.eye].append(row.path)
+    views = map_with_pipeline(_captured_eye, list(paths.values()), models, "gabor", jobs, "Reading")
+    return _packed(views)
