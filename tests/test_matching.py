@@ -58,11 +58,12 @@ def test_local_alignment_follows_a_warp_that_defeats_a_rigid_one():
     signs, columns = random_signs(1), np.arange(256)
     slip = np.repeat(np.rint(4 * np.sin(np.arange(16) * np.pi / 8)).astype(int), 16)
     warped = np.zeros_like(signs)
-    warped[1:, (columns + slip) % 256] = signs[:-1]
+    lifted = np.where((columns >= 64) & (columns < 128), 1, 0)[:, None]
+    warped[:, (columns + slip) % 256] = np.where(lifted, np.roll(signs, 1, axis=0), signs)
     a, b = Code.from_signs(signs).words, Code.from_signs(warped).words
     agreement, bits, _, path = align(a, b, True)
-    assert path.tolist() == [[1, shift] for shift in slip[::16]]
-    assert agreement / bits > 0.9 > 0.1 > align(a, b, False)[0] / bits
+    assert path.tolist() == np.column_stack([lifted, slip])[::16].tolist()
+    assert agreement / bits > 0.9 > 0.25 > align(a, b, False)[0] / bits
 
 
 @given(seeds, st.integers(0, 256))

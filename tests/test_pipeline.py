@@ -104,6 +104,23 @@ def test_blurred_and_half_hidden_irises_match_no_stranger(pipeline, harm):
     assert min(pipeline.matcher.compare(*pair).distance for pair in combinations(templates, 2)) > threshold_for(1e-4)
 
 
+@pytest.mark.parametrize("paint", ["flat", "noisy", "smeared", "burnt out"])
+def test_irises_with_the_same_half_painted_over_match_no_stranger(pipeline, paint):
+    templates = []
+    for person in range(10, 22):
+        shot = picture(person)
+        patch = {
+            "flat": np.median(shot.image[shot.mask]),
+            "noisy": np.random.default_rng(person).normal(np.median(shot.image[shot.mask]), 0.6, shot.image.shape),
+            "smeared": cv2.GaussianBlur(shot.image, (0, 0), 10),
+            "burnt out": 255,
+        }[paint]
+        half = shot.mask & (np.arange(320) < 160)
+        templates.append(pipeline.read(np.where(half, patch, shot.image).astype(np.uint8)).template)
+    assert len(usable := list(filter(None, templates))) >= 8
+    assert min(pipeline.matcher.compare(*pair).distance for pair in combinations(usable, 2)) > threshold_for(1e-4)
+
+
 def bullseye():
     image = np.full((280, 320), 210, np.uint8)
     return cv2.circle(cv2.circle(image, (160, 140), 95, 120, -1), (160, 140), 35, 15, -1)
@@ -116,6 +133,7 @@ UNREADABLE = {
     "one row": lambda: np.arange(3000).astype(np.uint8)[None],
     "noise": lambda: np.random.default_rng(0).integers(0, 256, (480, 640), dtype=np.uint8),
     "drawn discs": bullseye,
+    "drawn discs, noisy": lambda: np.random.default_rng(0).normal(bullseye(), 3).astype(np.uint8),
     "shut eye": lambda: picture(1, upper_lid_mm=-5.4, lower_lid_mm=5.4).image,
     "blurred": lambda: cv2.GaussianBlur(picture(1).image, (0, 0), 6),
     "very blurred": lambda: cv2.GaussianBlur(picture(1).image, (0, 0), 15),

@@ -82,9 +82,14 @@ def _pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, float]:
     edge, steepness = _rising_edges(np.minimum(band, light), offsets, 1.5, 0.07 * iris_radius)
     weight = clear * np.minimum(steepness / (np.median(steepness[seen]) + 1e-6), 1) ** 2
     fitted = _robust_fit(edge, weight, 0.008 * iris_radius, PUPIL_STIFFNESS, np.zeros(len(LOBES)))
-    steepest = np.median(np.diff(band, axis=0).max(0)[seen])
-    width = (light - dark) / (steepest + 1e-6) * (offsets[1] - offsets[0]) / iris_radius
+    across = sampler(_outline(found.pupil, fitted + 1.5 * offsets[:, None]))[:, seen]
+    width = _rise_length(np.median(across, axis=1)) * 1.5 * (offsets[1] - offsets[0]) / iris_radius
     return _outline(found.pupil, fitted), float(clear.mean()), float(width)
+
+
+def _rise_length(profile: Array) -> float:
+    """The samples that an edge would take to rise at its steepest slope."""
+    return float((profile.max() - profile.min()) / (np.diff(profile).max() + 1e-6)) if np.diff(profile).max() > 0 else len(profile)
 
 
 def _limbus(sampler: Sampler, found: Segmentation, pupil: Ellipse) -> tuple[Ellipse, float]:

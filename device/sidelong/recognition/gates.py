@@ -29,15 +29,15 @@ class Gate(NamedTuple):
         return Refusal(self.reason, self.measure, value, self.limit, self.advice)
 
 
-NO_EYE = Gate("no_eye", "eye_confidence", 0.8, True, "Show one open eye to the camera.")
+NO_EYE = Gate("no_eye", "eye_confidence", 0.86, True, "Show one open eye to the camera.")
 GATES = (
     NO_EYE,
     Gate("too_small", "iris_width_px", 70, True, "Come closer."),
     Gate("too_turned", "tilt_deg", 65, False, "Look nearer to the camera."),
     Gate("occluded", "usable_share", 0.12, True, "Open the eye wider."),
-    Gate("blurred", "blur", 0.12, False, "Hold still, at the distance where the camera is in focus."),
-    Gate("no_texture", "contrast", 0.002, True, "Check the light and the exposure."),
-    Gate("too_little_detail", "information_bits", 80, True, "Open the eye wider and hold still."),
+    Gate("blurred", "blur", 0.11, False, "Hold still, at the distance where the camera is in focus."),
+    Gate("no_texture", "contrast", 0.004, True, "Check the light and the exposure."),
+    Gate("too_little_detail", "information_bits", 150, True, "Open the eye wider and hold still."),
 )
 
 

@@ -18,7 +18,7 @@ from sidelong.recognition.template import CODE_COLUMNS, Template
 
 EVIDENCE_SCALE = 25.0
 LEAST_INFORMATION = 20.0  # independent bits in common; fewer say nothing
-BENDING_GAIN = 0.8  # strangers gain this much more from local alignment for each e-fold of information
+BENDING_GAIN = 0.8  # strangers gain this much more from local alignment for each e-fold of iris in common
 TAIL_SLOPE = 2.5  # strangers' odds fall at least e-fold for each 1 / TAIL_SLOPE of evidence, past an FMR of 1e-2
 
 
@@ -48,7 +48,7 @@ def _scores(words: Array, redundancy: Array, starts: Array, first: Array, second
                     # Fisher's transform makes a correlation normal; a perfect one becomes infinite, or distance 0.
                     score = np.arctanh(max(agreement / bits, 0.0)) * np.sqrt(information - LEAST_INFORMATION)
                 if local:
-                    score -= BENDING_GAIN * np.log(max(information, 500.0) / 1500)
+                    score -= BENDING_GAIN * np.log(max(bits / (words.shape[2] * CODE_COLUMNS * 64), 0.15) / 0.45)
                 if score > results[k, 0]:
                     results[k, 0], results[k, 1], results[k, 2] = score, sense * turn, bits
     return results

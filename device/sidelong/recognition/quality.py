@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sidelong.recognition.contours import EyeGeometry
 from sidelong.recognition.gaze import Gaze
-from sidelong.recognition.relief import Relief
+from sidelong.recognition.relief import Relief, blurred_around
 from sidelong.recognition.segment import Segmentation
 from sidelong.recognition.template import Code
 
@@ -18,8 +18,15 @@ class Quality:
     pupil_seen: float  # share of its outline
     dilation: float  # the pupil's width over the iris's
     blur: float  # the width of the pupil's edge, in iris radii
-    contrast: float  # of the texture, as a share of its brightness
+    contrast: float  # of the pattern, less the sensor's noise, as a share of the brightness
     information_bits: float  # roughly independent ones
+
+
+def _pattern_contrast(relief: Relief) -> float:
+    """An iris's pattern carries over from a row to the next but one. Noise does not, and rings are taken out."""
+    values = relief.contrast * (relief.values - blurred_around(relief.values, 10.0, 0.3) * relief.usable)
+    pairs = float((relief.usable[2:] * relief.usable[:-2]).sum())
+    return (max(float((values[2:] * values[:-2]).sum()), 0.0) / max(pairs, 1.0)) ** 0.5
 
 
 def measure(found: Segmentation, eye: EyeGeometry, gaze: Gaze, relief: Relief, code: Code) -> Quality:
@@ -31,6 +38,6 @@ def measure(found: Segmentation, eye: EyeGeometry, gaze: Gaze, relief: Relief, c
         pupil_seen=eye.pupil_seen,
         dilation=eye.pupil.major / eye.iris.major,
         blur=eye.pupil_edge,
-        contrast=relief.contrast,
+        contrast=_pattern_contrast(relief),
         information_bits=code.information,
     )

@@ -10,6 +10,8 @@ from sidelong.recognition.unwrap import Strip
 
 CLEAR_ODDS = 0.65
 LIGHTING_BLUR = (7.0, 2.5)  # columns and rows
+LEAST_GRAIN, LEAST_GRAIN_SHARE = 0.25, 0.17  # in grey levels, and of this iris's own
+BURNT_OUT = 254.5
 OUTLIER, CLIP = 4.0, 2.0  # in robust standard deviations
 
 
@@ -27,6 +29,15 @@ def blurred_around(values: Array, across: float, down: float) -> Array:
     return cv2.GaussianBlur(wrapped, (0, 0), across, sigmaY=down)[:, pad:-pad]
 
 
+def _patterned(pixels: Array, usable: Array) -> Array:
+    """False in and near a burnt-out, smeared or painted patch, whose shading would give every iris the same bits."""
+    curvature = 2 * pixels - np.roll(pixels, 2, axis=1) - np.roll(pixels, -2, axis=1)
+    grain = blurred_around(np.abs(curvature), 3.0, 1.0)
+    typical = np.quantile(grain[usable > 0], 0.8) if usable.any() else 0.0
+    flat = usable * ((grain < max(LEAST_GRAIN, LEAST_GRAIN_SHARE * typical)) | (pixels > BURNT_OUT))
+    return blurred_around(flat.astype(np.float32), 4.0, 1.5) < 0.1
+
+
 def relief_of(strip: Strip) -> Relief:
     brightness = np.log(strip.pixels + 10)
 
@@ -35,6 +46,7 @@ def relief_of(strip: Strip) -> Relief:
         return brightness - blurred_around(brightness * usable, *LIGHTING_BLUR) / weight
 
     usable = (strip.clear > CLEAR_ODDS).astype(np.float32)
+    usable *= _patterned(strip.pixels, usable)
     if not usable.any():
         return Relief(usable, usable, 0.0)
     rough = np.abs(detail(usable))

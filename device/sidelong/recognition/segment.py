@@ -13,7 +13,7 @@ from sidelong.recognition.ellipse import Ellipse
 from sidelong.recognition.framing import SEGMENTER_IRIS_PX, SEGMENTER_SIDE, cut, standardised, window
 from sidelong.recognition.locate import logistic, sightings
 
-SURE = 0.8  # a confidence that ends the search
+SURE = 0.9  # a confidence that ends the search
 MOST_SIGHTINGS = 6
 
 

@@ -62,7 +62,7 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
         for start, line in enumerate(lines):
             for separator in ",;\t|":
-                header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator))]
+                header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
                 if {"path", "subject"} <= set(header):
                     yield from _under(header, lines, start, separator)
                     return
@@ -111,7 +111,7 @@ def _file(folder: Path, text: str) -> Path:
 
 def parse_angle(text: str) -> float:
     """Degrees, as `-10`, `+10`, `10,5`, `10°`, or `N10` and `P10` for negative and positive."""
-    match = re.fullmatch(r"([-+np\N{MINUS SIGN}]?)\s*(\d+(?:[.,]\d*)?)\s*°?", text.strip().lower())
+    match = re.fullmatch(r"([-+np\N{MINUS SIGN}]?)\s*(\d+(?:[.,]\d*)?(?:e[-+]?\d+)?)\s*°?", text.strip().lower())
     if not match or (size := float(match[2].replace(",", "."))) > 90:
         raise InputError(f"an angle must be degrees from -90 to 90, not {text!r}")
     return size if match[1] in ("", "+", "p") or size == 0 else -size
