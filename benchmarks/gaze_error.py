@@ -35,7 +35,9 @@ def main(*folders: Path) -> None:
         tilt, error = np.array(list(results)).T
         slanted = (tilt >= 20) & (tilt <= 55)
         means = (f"{np.nanmean(error[chosen]):.2f}" for chosen in (tilt >= 0, tilt < 20, slanted))
-        row(folder.name, len(tilt), np.isnan(error).sum(), *means, f"{(error > tilt)[slanted].sum()} of {slanted.sum()}")
+        row(
+            folder.name, len(tilt), np.isnan(error).sum(), *means, f"{(error > tilt)[slanted].sum()} of {slanted.sum()}"
+        )
 
 
 if __name__ == "__main__":

@@ -24,9 +24,13 @@ def pasted(image: np.ndarray, reading: Reading, donor_image: np.ndarray, donor: 
     """The donor's pupil and iris between the owner's lids."""
     ours, theirs = reading.geometry.iris, donor.geometry.iris
     linear = ours.matrix @ np.linalg.inv(theirs.matrix)
-    moved = cv2.warpAffine(donor_image, np.column_stack([linear, ours.centre - linear @ theirs.centre]), image.shape[::-1])
+    moved = cv2.warpAffine(
+        donor_image, np.column_stack([linear, ours.centre - linear @ theirs.centre]), image.shape[::-1]
+    )
     disc = ours.level(np.stack(np.indices(image.shape)[::-1], axis=-1)) < 1
-    return np.where(disc & (reading.segmentation.in_image(reading.segmentation.opening, image.shape) > 0.5), moved, image)
+    return np.where(
+        disc & (reading.segmentation.in_image(reading.segmentation.opening, image.shape) > 0.5), moved, image
+    )
 
 
 def covered(image: np.ndarray, reading: Reading, axis: int) -> np.ndarray:
@@ -46,7 +50,9 @@ def main(manifest: Path) -> None:
     eyes = [(image, reading) for image in map(read_image, paths) if (reading := pipeline.read(image)).template]
 
     def report(harm: str, readings: list[Reading], pairs: list[tuple[Reading, Reading]]) -> None:
-        compared = [pipeline.matcher.compare(a.template, b.template).distance for a, b in pairs if a.template and b.template]
+        compared = [
+            pipeline.matcher.compare(a.template, b.template).distance for a, b in pairs if a.template and b.template
+        ]
         refused = dict(Counter(r.refusal.reason for r in readings if r.refusal))
         matches = (sum(d <= threshold_for(rate) for d in compared) for rate in (1e-6, 1e-3))
         row(harm, len(readings), refused, len(compared), *matches, f"{min(compared, default=np.nan):.3f}")

@@ -66,7 +66,9 @@ def main(data: Path, out: Path) -> None:
         half, whole, sweep = pairs.where(apart == 50), pairs.where(apart == 100), sweep_distances(data / "sweep", step)
         matched = f"{np.mean(half.distance[half.genuine] <= threshold_for()):.1%} of {half.genuine.sum()}"
         openeds = matched_at_1e4(evaluated(data / "openeds", out, step)[1])
-        row(step, eer(half), matched, eer(whole), openeds, sum(d <= threshold_for() for d in sweep), f"{max(sweep):.3f}")
+        row(
+            step, eer(half), matched, eer(whole), openeds, sum(d <= threshold_for() for d in sweep), f"{max(sweep):.3f}"
+        )
 
 
 if __name__ == "__main__":

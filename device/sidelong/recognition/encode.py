@@ -16,7 +16,7 @@ from sidelong.recognition.template import CODE_COLUMNS, CODE_ROWS, Code
 # Raise this with any change to the unwrapping, the relief or the filters that makes old codes fit new ones worse.
 REVISION = 1
 WEAKEST_SHARE = 0.2  # of each feature's bits are masked: noise decides their sign
-GABOR_CHANCE = (4.38, 0.5)  # measured on real strangers, as a bundle's is at export
+GABOR_CHANCE = (3.87, 0.495)  # measured on real strangers, as a bundle's is at export
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from sidelong.recognition.match import distance_of
 DEFAULT_FMR = 1e-6
 FMR_RANGE = (1e-12, 1e-2)
 # Strangers' evidence has a longer tail than a normal's, being the best of many alignments. Fitted to real pairs.
-STRETCH, CURVE = 1.0, 0.06
+STRETCH, CURVE = 1.0, 0.075
 
 
 def threshold_for(fmr: float = DEFAULT_FMR, comparisons: int = 1) -> float:

@@ -41,5 +41,6 @@ class VirtualCamera:
             np.random.default_rng(sitting.subject), View(WIDTH, HEIGHT, x, y, PX_PER_MM, yaw, pitch, roll)
         )
         return render(
-            _eye(sitting.subject), replace(still, pupil_radius_mm=still.pupil_radius_mm + rng.normal(0, 0.03))
+            _eye(sitting.subject),
+            replace(still, exposure=0.55, pupil_radius_mm=still.pupil_radius_mm + rng.normal(0, 0.03)),
         ).image

@@ -62,7 +62,10 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
         for start, line in enumerate(lines):
             for separator in ",;\t|":
-                header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+                header = [
+                    cell.strip().lower()
+                    for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                ]
                 if {"path", "subject"} <= set(header):
                     yield from _under(header, lines, start, separator)
                     return
