@@ -21,8 +21,8 @@ LIMBUS_STIFFNESS = np.array([1.0, 1.0, 3.0, 20.0, 20.0])
 ACROSS, NEAR = np.linspace(-1, 1, 41), slice(12, 29)  # the samples on each ray, and those that must be in view
 
 # Oblateness from the front: a limbus is wider than tall, and a pupil taller than wide.
-FRONTAL_LIMBUS, FRONTAL_PUPIL = np.array([0.025, 0]), np.array([-0.018, 0])
-PUPIL_SLANT = 0.8  # the cornea makes the pupil look less turned than the limbus
+FRONTAL_LIMBUS, FRONTAL_PUPIL = np.array([0.031, 0]), np.array([-0.013, 0])
+PUPIL_SLANT = 0.78  # the cornea makes the pupil look less turned than the limbus
 PUPILS_SAY = 0.7  # in the limbus's shape, against the segmenter's
 
 

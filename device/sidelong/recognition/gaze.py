@@ -13,7 +13,8 @@ from sidelong.recognition.contours import FRONTAL_LIMBUS, FRONTAL_PUPIL, PUPIL_S
 from sidelong.recognition.direction import direction, yaw_and_pitch_deg
 from sidelong.recognition.framing import GAZE_IRIS_PX, GAZE_SIDE, cut, standardised, window
 
-PUPIL_SPREAD, LIMBUS_SPREAD = 0.035, 0.02  # of oblateness between people, for an outline wholly in view
+PUPIL_SPREAD, LIMBUS_SPREAD = 0.024, 0.012  # of oblateness between people, for an outline wholly in view
+NETWORK_GAIN = 1.02  # a regression falls a little short of the extremes
 
 # Every direction within 70 degrees of the camera, a degree apart.
 _STEPS = np.radians(np.arange(-70.0, 71.0))
@@ -46,8 +47,8 @@ def estimate_gaze(network: Network, image: Array, eye: EyeGeometry) -> Gaze:
     # The mirror image gives a second opinion, and cancels any leaning to one side.
     readings = np.stack([network(crop), network(np.ascontiguousarray(crop[..., ::-1])) * [-1, 1, 1]])
     reading = readings.mean(0)
-    spread = np.hypot(0.8 * np.exp(reading[2]), np.linalg.norm(readings[0, :2] - reading[:2]))
-    return fit_gaze(eye, reading[:2], float(spread))
+    spread = np.hypot(0.6 * np.exp(reading[2]), np.linalg.norm(readings[0, :2] - reading[:2]))
+    return fit_gaze(eye, NETWORK_GAIN * reading[:2], float(spread))
 
 
 def fit_gaze(eye: EyeGeometry, guess: Array, spread: float) -> Gaze:
@@ -62,7 +63,7 @@ def fit_gaze(eye: EyeGeometry, guess: Array, spread: float) -> Gaze:
         PUPIL_SLANT * _SQUASH, oblateness(eye.pupil) - FRONTAL_PUPIL, PUPIL_SPREAD / max(eye.pupil_seen, 0.1)
     )
     limbus = oblateness(eye.iris) - FRONTAL_LIMBUS
-    odds *= likelihood(_SQUASH, limbus, LIMBUS_SPREAD / max(eye.limbus_seen, 0.1))
+    odds *= likelihood(_SQUASH, limbus, LIMBUS_SPREAD / max(eye.limbus_seen, 0.1) ** 0.6)
     near = odds * (_AXES[:, odds.argmax()] @ _AXES > np.cos(np.radians(20)))
     axis = _AXES @ near
     axis = axis.astype(float) / np.linalg.norm(axis)
