@@ -93,6 +93,12 @@ def test_remove_asks_first_and_data_may_stand_before_the_command(cli, files, tmp
     assert cli("gallery", "list", "--json", *data).out == "[]\n"
 
 
+def test_every_command_takes_the_shared_options_on_either_side_of_its_name(cli, files, tmp_path):
+    shared = ("--data", tmp_path, "--jobs", 1)
+    assert cli("compare", files.ann, files.ann2, *shared).status == cli(*shared, "inspect", files.ann).status == 0
+    assert "not a model bundle" in cli("--models", tmp_path, "compare", files.ann, files.ann2).err
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, sidelong.cli.main; print(*{'numpy', 'cv2', 'numba', 'fastapi', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

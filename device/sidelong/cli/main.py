@@ -1,5 +1,10 @@
 """The `sidelong` command."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
+
 import typer
 
 from sidelong.cli import compare, demo, enroll, evaluate, gallery, identify, inspect, link, serve, simulate, verify
@@ -24,8 +29,25 @@ COMMANDS = (
     evaluate.evaluate,
     simulate.simulate,
 )
+SHARED = {"data", "models", "jobs"}
+
+
+def _taking_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets a script pass the same shared options to every command, also to one that has no use for some."""
+    own = signature(command).parameters
+    hidden = Annotated[str | None, typer.Option(hidden=True)]
+    spare = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=hidden) for name in SHARED - own.keys()]
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def tolerant(**given: Any) -> None:
+        command(**{name: given[name] for name in own})
+
+    tolerant.__signature__ = Signature([*own.values(), *spare])  # type: ignore[attr-defined]
+    return tolerant
+
+
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(_taking_shared_options(command))
 app.add_typer(gallery.app, name="gallery")
 
 

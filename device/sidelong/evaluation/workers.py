@@ -35,6 +35,8 @@ def map_on_cores(
     """`task(item)` for each item, in order, showing progress."""
     processes = min(cores(jobs), len(items) // LEAST_ITEMS_EACH)
     if processes < 2:
+        if jobs == 1:
+            _keep_to_one_core()
         yield from tracked(map(task, items), doing, len(items))
         return
     with ProcessPoolExecutor(processes, get_context("spawn"), _keep_to_one_core) as pool:
