@@ -15,7 +15,7 @@ SETTINGS = (1e-3, 1e-4, 1e-5)
 
 
 def evaluated(data: Path, out: Path, pipeline: str = "default") -> tuple[dict, Pairs]:
-    """Runs `evaluate`, unless `out` holds that run already. Use a new `out` after any change to the code."""
+    """Runs `evaluate`, unless `out` holds that run already. Use a new `out` after a change that moves distances."""
     folder = out / f"{data.name}-{pipeline}"
     if not (folder / "report.html").exists():
         evaluate(data, folder, pipeline, save_distances=True)
@@ -28,7 +28,7 @@ def eer(pairs: Pairs) -> str:
 
 
 def matched_at_1e4(pairs: Pairs) -> str:
-    return f"{100 * (1 - fnmr_at(*det_curve(pairs), 1e-4)):.1f}%"
+    return f"{100 * (1 - fnmr_at(*det_curve(pairs), 1e-4)):.2f}%"
 
 
 def measured_fmrs(pairs: Pairs) -> list[str]:

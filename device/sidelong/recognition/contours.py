@@ -77,7 +77,7 @@ def _pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, float]:
     points = _outline(found.pupil, offsets[:, None])
     band, clear = sampler(points), found.sample(found.clear, points[NEAR]).min(0)
     seen = clear >= min(0.5, clear.max())
-    dark, light = np.median(band[:8, seen]), np.median(band[-10:, seen])
+    light = np.median(band[-10:, seen])
     # Capped at the iris's brightness, a glint's edge is no stronger than the pupil's.
     edge, steepness = _rising_edges(np.minimum(band, light), offsets, 1.5, 0.07 * iris_radius)
     weight = clear * np.minimum(steepness / (np.median(steepness[seen]) + 1e-6), 1) ** 2

@@ -7,8 +7,9 @@ from sidelong.recognition.match import distance_of
 
 DEFAULT_FMR = 1e-6
 FMR_RANGE = (1e-12, 1e-2)
-# Strangers' evidence has a longer tail than a normal's, being the best of many alignments. Fitted to real pairs.
-STRETCH, CURVE = 1.0, 0.075
+# Strangers' evidence has a longer tail than a normal's, being the best of many alignments. Laid over real pairs,
+# with room for those whose lids cast alike shadows.
+CURVE = 0.09
 
 
 def threshold_for(fmr: float = DEFAULT_FMR, comparisons: int = 1) -> float:
@@ -16,4 +17,4 @@ def threshold_for(fmr: float = DEFAULT_FMR, comparisons: int = 1) -> float:
     if not FMR_RANGE[0] <= fmr <= FMR_RANGE[1]:
         raise InputError(f"The false-match rate must be between {FMR_RANGE[0]:g} and {FMR_RANGE[1]:g}, not {fmr:g}")
     normal = -NormalDist().inv_cdf(fmr / comparisons)
-    return float(distance_of(STRETCH * normal + CURVE * normal**2))
+    return float(distance_of(normal + CURVE * normal**2))
