@@ -9,7 +9,6 @@ from torch.nn import functional
 from sidelong.arrays import Array
 from sidelong.recognition.alignment import MOST_STEP, SECTORS
 from sidelong.recognition.encode import covered_cells
-from sidelong.recognition.relief import CLIP, blurred_around
 from sidelong.recognition.template import CELL_BITS, CODE_COLUMNS
 
 REACH = 7  # columns to each side that a feature depends on
@@ -48,11 +47,6 @@ def example(rng: Generator, data: dict[str, Array]) -> tuple[Array, ...]:
     eye = rng.choice(data["eye"])
     pair = data["relief"][rng.choice(np.flatnonzero(data["eye"] == eye), 2, replace=False)].astype(np.float32)
     pair = np.roll(pair[..., :: rng.choice([-1, 1])], rng.integers(-8, 9), axis=3)
-    for values, usable in pair:
-        # Most simulated pairs are too easy to teach anything. Grain of any size and strength makes them hard.
-        grain = blurred_around(rng.standard_normal(values.shape, dtype=np.float32), *rng.uniform(0.2, 1.2, 2))
-        strength = rng.uniform(0, 1.2)
-        values[:] = usable * np.clip((values + strength * grain / grain.std()) / np.hypot(1, strength), -CLIP, CLIP)
     return pair[:, :1], np.stack([covered_cells(usable)[None] for _, usable in pair]), np.array(eye)
 
 
