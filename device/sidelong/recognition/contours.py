@@ -89,11 +89,8 @@ def _pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, float]:
 
 def _rise_length(profile: Array) -> float:
     """The samples that an edge would take to rise at its steepest slope."""
-    return (
-        float((profile.max() - profile.min()) / (np.diff(profile).max() + 1e-6))
-        if np.diff(profile).max() > 0
-        else len(profile)
-    )
+    steepest = np.diff(profile).max()
+    return float(np.ptp(profile) / (steepest + 1e-6)) if steepest > 0 else len(profile)
 
 
 def _limbus(sampler: Sampler, found: Segmentation, pupil: Ellipse) -> tuple[Ellipse, float]:

@@ -8,7 +8,6 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.inference.bundle import Bundle
-from sidelong.inference.network import Network
 from sidelong.recognition.gabor import gabor_features
 from sidelong.recognition.relief import Relief, blurred_around
 from sidelong.recognition.template import CODE_COLUMNS, CODE_ROWS, Code
@@ -38,18 +37,14 @@ def covered_cells(usable: Array) -> Array:
     return blurred_around(usable, 1.5, 0.7).reshape(CODE_ROWS, -1, CODE_COLUMNS).mean(1) > 0.8
 
 
-def encoder_parts(encoding: str, network: Network) -> tuple[Callable[[Relief], Array], ...]:
+def encoder_for(bundle: Bundle, encoding: str) -> Encoder:
     def learnt(relief: Relief) -> Array:
-        return network(relief.values[None]).transpose(1, 2, 0)
+        return bundle.encoder(relief.values[None]).transpose(1, 2, 0)
 
     encodings = {"gabor": (gabor_features,), "learnt": (learnt,), "fused": (gabor_features, learnt)}
     if encoding not in encodings:
         raise InputError(f"There is no encoding {encoding!r}; choose from {', '.join(encodings)}")
-    return encodings[encoding]
-
-
-def encoder_for(bundle: Bundle, encoding: str) -> Encoder:
-    parts = encoder_parts(encoding, bundle.encoder)
+    parts = encodings[encoding]
     if encoding == "gabor":
         return Encoder(f"gabor-{REVISION}", parts, GABOR_CHANCE)
     return Encoder(f"{encoding}-{REVISION}-{bundle.encoder_hash[:12]}", parts, bundle.chance[encoding])

@@ -44,7 +44,7 @@ class Code:
 @dataclass(frozen=True, eq=False)
 class Template:
     encoder: str  # codes from different encoders cannot be compared
-    codes: tuple[Code, ...]  # one; or two, the likelier first, when it is unsure to which side the eye is turned
+    codes: tuple[Code, ...]  # one; or for a turned eye, one for each side that it may face, the likelier first
     yaw_deg: float
     pitch_deg: float
 
