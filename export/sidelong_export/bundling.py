@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sidelong.errors import InputError
-from sidelong.inference.bundle import INDEX, NETWORKS, load_bundle
+from sidelong.inference.bundle import load_bundle
+from sidelong.inference.graphs import INDEX, NETWORKS
 from sidelong.recognition.pipeline import Pipeline
 from sidelong_export.calibration import chance
 from sidelong_export.card import model_card

@@ -1,18 +1,20 @@
-"""Model bundles: a folder of ONNX files, `bundle.json` with their hashes, and a model card."""
+"""A model bundle's networks, loaded into the best back end that runs here."""
 
-import hashlib
-import json
+import logging
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from sidelong.errors import InputError
-from sidelong.inference.network import Network
-from sidelong.inference.onnx_runtime import OnnxNetwork
+from sidelong.inference import onnx_runtime
+from sidelong.inference.gpu import open_gpu
+from sidelong.inference.graphs import Index, read_index
+from sidelong.inference.network import BackendError, Network
 
-FORMAT = 1
-INDEX = "bundle.json"
 SHIPPED = Path(__file__).parents[1] / "models"
-NETWORKS = ("locator", "segmenter", "gaze", "encoder")
+BACKENDS = ("auto", "onnxruntime", "tensorrt")
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -21,28 +23,58 @@ class Bundle:
     segmenter: Network
     gaze: Network
     encoder: Network
-    encoder_hash: str
+    encoder_hash: str  # of its FP32 graph, in whichever precision it runs
     encoding: str  # the one used unless a pipeline names another: "gabor", "learnt" or "fused"
     chance: dict[str, tuple[float, float]]  # mean and spread of strangers' scores under "learnt" and "fused"
+    folder: Path
+    backend: str  # for people: the back end, the device and the precision
+    fallback: str | None  # why "auto" did not choose TensorRT
 
 
-def load_bundle(folder: Path | None = None) -> Bundle:
-    """The bundle in `folder`, or the shipped one."""
-    folder = folder or SHIPPED
-    try:
-        index = json.loads((folder / INDEX).read_bytes())
-        if (version := index["format"]) == FORMAT:
-            hashes = {name: index["networks"][name]["sha256"] for name in NETWORKS}
-            models = {name: (folder / f"{name}.onnx").read_bytes() for name in NETWORKS}
-            encoding, chance = index["encoding"], {name: (a, b) for name, (a, b) in index["chance"].items()}
-    except OSError as error:
-        raise InputError(f"{folder} is not a model bundle: {error.filename}: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / INDEX} is damaged: {error!r}") from error
-    if version != FORMAT:
-        raise InputError(f"{folder} is a bundle of format {version}; this Sidelong reads format {FORMAT}")
-    for name, model in models.items():
-        if hashlib.sha256(model).hexdigest() != hashes[name]:
-            raise InputError(f"{folder / name}.onnx does not match its hash in {INDEX}: copy the bundle again")
-    networks = {name: OnnxNetwork(model) for name, model in models.items()}
-    return Bundle(**networks, encoder_hash=hashes["encoder"], encoding=encoding, chance=chance)
+def load_bundle(folder: Path | None = None, backend: str = "auto", precision: str = "auto") -> Bundle:
+    """The bundle in `folder`, or the shipped one.
+
+    SIDELONG_BACKEND and SIDELONG_PRECISION settle what is left on "auto", and so reach worker processes too.
+    """
+    backend, precision = _chosen(backend, "SIDELONG_BACKEND"), _chosen(precision, "SIDELONG_PRECISION")
+    if backend not in BACKENDS:
+        raise InputError(f"There is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
+    index, fallback = read_index(folder or SHIPPED), None
+    if backend != "onnxruntime":
+        try:
+            return _on_gpu(index, precision)
+        except BackendError as error:
+            fallback = f"TensorRT cannot run: {error}"
+            if backend == "tensorrt":
+                raise InputError(fallback) from error
+            not_installed = isinstance(error.__cause__, ModuleNotFoundError)
+            log.log(logging.DEBUG if not_installed else logging.WARNING, "%s. Using the CPU.", fallback)
+    precision = "fp32" if precision == "auto" else precision
+    networks = {name: onnx_runtime.OnnxNetwork(graph) for name, graph in index.graphs(precision).items()}
+    return _bundle(index, networks, f"{onnx_runtime.NAME}, CPU, {precision.upper()}", fallback)
+
+
+def _chosen(given: str, variable: str) -> str:
+    return (os.environ.get(variable) or given).lower() if given == "auto" else given
+
+
+def _on_gpu(index: Index, precision: str) -> Bundle:
+    gpu = open_gpu()
+    from sidelong.inference.tensor_rt import TensorRtNetwork
+
+    if precision == "auto":
+        precision = "fp16" if "fp16" in index.precisions else "fp32"
+    networks = {name: TensorRtNetwork(gpu, name, graph) for name, graph in index.graphs(precision).items()}
+    return _bundle(index, networks, f"TensorRT {gpu.trt.__version__}, {gpu.name}, {precision.upper()}", None)
+
+
+def _bundle(index: Index, networks: Mapping[str, Network], backend: str, fallback: str | None) -> Bundle:
+    return Bundle(
+        **networks,
+        encoder_hash=index.hashes["encoder"]["fp32"],
+        encoding=index.encoding,
+        chance=index.chance,
+        folder=index.folder,
+        backend=backend,
+        fallback=fallback,
+    )

@@ -4,6 +4,8 @@ import onnxruntime
 
 from sidelong.arrays import Array
 
+NAME = f"ONNX Runtime {onnxruntime.__version__}"
+
 
 class OnnxNetwork:
     def __init__(self, model: bytes) -> None:
