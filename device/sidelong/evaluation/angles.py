@@ -13,7 +13,7 @@ from sidelong.store.manifest import Row
 MOST_STOPS = 25
 
 
-def _stops(angles: Array) -> Array:
+def stops_of(angles: Array) -> Array:
     """The angles themselves; or, when nearly every image has its own, the nearest ten degrees."""
     return angles if len(np.unique(angles[~np.isnan(angles)])) <= MOST_STOPS else np.round(angles / 10) * 10 + 0.0
 
@@ -22,7 +22,7 @@ def by_angle(rows: list[Row], outcomes: list[Outcome], pairs: Pairs, threshold: 
     angles = np.array([row.angle for row in rows], float)
     if np.isnan(angles).all():
         return None
-    stops = _stops(angles)
+    stops = stops_of(angles)
     present = np.unique(stops[~np.isnan(stops)]).tolist()
     first, second = stops[pairs.first], stops[pairs.second]
     low, high, apart = np.minimum(first, second), np.maximum(first, second), np.abs(first - second).round(3)

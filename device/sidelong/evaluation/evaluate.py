@@ -3,6 +3,7 @@
 import io
 import json
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,15 @@ import numpy as np
 
 from sidelong.errors import InputError
 from sidelong.evaluation.angles import by_angle
-from sidelong.evaluation.metrics import d_prime, det_curve, fnmr_at, rates
+from sidelong.evaluation.curves import summarised
+from sidelong.evaluation.masks import mean_errors
+from sidelong.evaluation.metrics import d_prime, det_curve, equal_error_threshold, fnmr_at, rates
+from sidelong.evaluation.other_tools import open_tools
 from sidelong.evaluation.page import report_page
 from sidelong.evaluation.pairs import REFUSED, Pairs
-from sidelong.evaluation.scoring import Outcome, all_distances, read_row
-from sidelong.evaluation.workers import cores, map_with_pipeline
-from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.pipeline import Pipeline
+from sidelong.evaluation.scoring import Outcome, all_distances
+from sidelong.evaluation.systems import open_system, read_rows
+from sidelong.evaluation.workers import cores
 from sidelong.recognition.threshold import threshold_for
 from sidelong.store.files import private_folder, write_private
 from sidelong.store.manifest import Row, read_manifest
@@ -33,46 +36,59 @@ def evaluate(
     models: Path | None = None,
     jobs: int | None = None,
     save_distances: bool = False,
+    masks: Sequence[Path] = (),
+    scores: Sequence[Path] = (),
 ) -> dict[str, Any]:
-    """Writes `report.json` and `report.html` into `out`, and returns the former's content."""
+    """Writes `report.json` and `report.html` into `out`, and returns the former's content.
+
+    `masks` and `scores` are other tools' results, to be drawn beside the pipeline's.
+    """
     rows = read_manifest(manifest)
     eyes = len({(row.subject, row.eye) for row in rows})
     if eyes == len(rows):
         raise InputError(f"{manifest} has no genuine pair: no eye has two images")
-    pipeline = Pipeline(load_bundle(models), pipeline_name)
+    system, tools = open_system(pipeline_name, models), open_tools(rows, masks, scores)
+    notes = system.notes(rows)
     private_folder(out)
 
-    outcomes = list(map_with_pipeline(read_row, rows, models, pipeline_name, jobs, "Reading"))
-    distances = all_distances(pipeline.matcher, outcomes, cores(jobs))
+    outcomes = read_rows(pipeline_name, models, rows, jobs)
+    distances = all_distances(system.matcher, outcomes, cores(jobs))
     pairs = Pairs.of(rows, distances)
-    head = {"format": FORMAT, "pipeline": pipeline_name, "encoder": pipeline.matcher.encoder, "eyes": eyes}
-    report = head | _figures(rows, outcomes, pairs)
+    head = {"format": FORMAT, "pipeline": pipeline_name, "encoder": system.matcher.encoder, "eyes": eyes}
+    others = {name: tool(rows, pairs, jobs) for name, tool in tools.items()}
+    compared = {pipeline_name: pairs} | others if others else {}
+    report = head | _figures(rows, outcomes, pairs, system.calibrated)
+    report |= {"notes": notes, "compared": {name: summarised(rows, its) for name, its in compared.items()}}
 
     if save_distances:
         buffer = io.BytesIO()
         np.save(buffer, distances)
         write_private(out / "distances.npy", buffer.getvalue())
     write_private(out / "report.json", json.dumps(report, indent=1, allow_nan=False).encode())
-    write_private(out / "report.html", report_page(report, pairs, pipeline).encode())
+    by_path = {str(row.path): row for row in rows}
+    page = report_page(report, pairs, lambda path: system.thumbnail(by_path[path]), others)
+    write_private(out / "report.html", page.encode())
     return report
 
 
-def _figures(rows: list[Row], outcomes: list[Outcome], pairs: Pairs) -> dict[str, Any]:
-    threshold, impostors = threshold_for(), pairs.distance[~pairs.genuine]
+def _figures(rows: list[Row], outcomes: list[Outcome], pairs: Pairs, calibrated: bool) -> dict[str, Any]:
+    threshold = threshold_for() if calibrated else equal_error_threshold(pairs)
+    impostors = pairs.distance[~pairs.genuine]
     # A rate is given only where the set has enough impostor pairs to show it.
     measurable = [rate for rate in FIXED_FMRS if rate * len(impostors) >= 1]
     curve = det_curve(pairs) if measurable else None
     refused = [(row, outcome.refusal) for row, outcome in zip(rows, outcomes, strict=True) if outcome.refusal]
-    f1s = [outcome.mask_f1 for outcome in outcomes if outcome.mask_f1 is not None]
+    settings = measurable if calibrated else []
     return {
         "images": len(rows),
         "threshold": threshold,
+        "calibrated": calibrated,
         **rates(pairs, threshold),
         "false_matches": int((impostors <= threshold).sum()),
         "fnmr_at_fmr": {f"{rate:.0e}": fnmr_at(*curve, rate) for rate in measurable if curve},
-        "fmr_at_setting": {f"{rate:.0e}": float(np.mean(impostors <= threshold_for(rate))) for rate in measurable},
+        "fmr_at_setting": {f"{rate:.0e}": float(np.mean(impostors <= threshold_for(rate))) for rate in settings},
         "d_prime": d_prime(pairs),
-        "mask_f1": float(np.mean(f1s)) if f1s else None,
+        **{f"mask_{name}": mean for name, mean in mean_errors([outcome.mask for outcome in outcomes]).items()},
         "refusals": dict(Counter(refusal.reason for _, refusal in refused).most_common()),
         "refused": [{"path": str(row.path), **vars(refusal)} for row, refusal in refused],
         "worst_genuine": _worst(rows, pairs.where(pairs.genuine & (pairs.distance < REFUSED)), sign=-1),

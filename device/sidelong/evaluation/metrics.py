@@ -23,6 +23,18 @@ def equal_error_rate(fmr: Array, fnmr: Array) -> float:
     return float(np.interp(0, fmr - fnmr, fmr))
 
 
+def equal_error_threshold(pairs: Pairs) -> float:
+    """For a scale that has no calibrated threshold: the least distance at which FMR has caught up with FNMR."""
+    measured = np.unique(pairs.distance[pairs.distance < REFUSED])
+    if not len(measured):
+        return 0.0
+    fmr, matched = (
+        np.searchsorted(np.sort(side), measured, "right") / max(len(side), 1)
+        for side in (pairs.distance[~pairs.genuine], pairs.distance[pairs.genuine])
+    )
+    return float(measured[min(int(np.searchsorted(fmr + matched, 1)), len(measured) - 1)])
+
+
 def fnmr_at(fmr: Array, fnmr: Array, rate: float) -> float:
     return float(fnmr[fmr <= rate].min())
 

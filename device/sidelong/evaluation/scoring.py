@@ -1,43 +1,53 @@
 """Reads every image of a data set, and compares every pair."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.errors import InputError
+from sidelong.evaluation.masks import MaskErrors, errors_against
 from sidelong.progress import tracked
 from sidelong.recognition.gates import Refusal
-from sidelong.recognition.match import Matcher
 from sidelong.recognition.overlay import iris_mask
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.template import Template
 from sidelong.store.images import read_image
 from sidelong.store.manifest import Row
 
+Kept = TypeVar("Kept")  # a Template, or a paper's Features
+
+
+class AnyMatcher(Protocol):
+    """Sidelong's own, or a paper's."""
+
+    @property
+    def encoder(self) -> str: ...
+
+    def stack(self, templates: Sequence[Any]) -> Any: ...
+
+    def measure(self, stack: Any, first: Array, second: Array) -> tuple[Array, ...]:
+        """The distances come first."""
+
 
 @dataclass(frozen=True)
-class Outcome:
-    template: Template | None
+class Outcome(Generic[Kept]):
+    template: Kept | None
     refusal: Refusal | None
-    mask_f1: float | None  # against the row's reference mask
+    mask: MaskErrors | None  # against the row's reference mask
 
 
-def read_row(pipeline: Pipeline, row: Row) -> Outcome:
+def read_row(pipeline: Pipeline, row: Row) -> Outcome[Template]:
     """The pipeline gets the pixels, and nothing else of the row."""
     image = read_image(row.path)
-    reading, f1 = pipeline.read(image), None
-    if row.mask:
-        ours, reference = iris_mask(reading, image.shape) > 0, read_image(row.mask)
-        if reference.shape != image.shape:
-            raise InputError(f"The mask {row.mask} is not the size of its image")
-        reference = reference > reference.max() / 2
-        f1 = float(2 * (ours & reference).sum() / total) if (total := ours.sum() + reference.sum()) else 1.0
-    return Outcome(reading.template, reading.refusal, f1)
+    reading = pipeline.read(image)
+    errors = errors_against(row.mask, iris_mask(reading, image.shape) > 0) if row.mask else None
+    return Outcome(reading.template, reading.refusal, errors)
 
 
-def all_distances(matcher: Matcher, outcomes: list[Outcome], threads: int) -> Array:
+def all_distances(matcher: AnyMatcher, outcomes: list[Outcome], threads: int) -> Array:
     """N x N, symmetric, NaN wherever an image was refused."""
     distances = np.full((len(outcomes), len(outcomes)), np.nan, np.float32)
     usable = np.flatnonzero([outcome.template is not None for outcome in outcomes])

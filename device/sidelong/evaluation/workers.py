@@ -1,12 +1,12 @@
 """Spreads work on images over the cores."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -17,6 +17,7 @@ from sidelong.recognition.pipeline import Pipeline
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Tool = TypeVar("Tool")
 LEAST_ITEMS_EACH = 8  # fewer do not repay starting a process
 
 
@@ -44,12 +45,29 @@ def map_on_cores(
 
 
 @cache
+def _opened(opener: Callable[..., Any], arguments: tuple[Hashable, ...]) -> Any:
+    return opener(*arguments)
+
+
+def _with_tool(task: Callable[..., Result], opener: Callable[..., Any], arguments: tuple, item: Any) -> Result:
+    return task(_opened(opener, arguments), item)
+
+
+def map_with(
+    task: Callable[[Tool, Item], Result],
+    items: Sequence[Item],
+    opener: Callable[..., Tool],
+    arguments: tuple[Hashable, ...],
+    jobs: int | None,
+    doing: str,
+) -> Iterator[Result]:
+    """`task(opener(*arguments), item)` for each item. Each process calls `opener` once."""
+    _opened.cache_clear()  # the models may have been exported anew since the last call
+    return map_on_cores(partial(_with_tool, task, opener, arguments), items, jobs, doing)
+
+
 def _pipeline(models: Path | None, name: str) -> Pipeline:
     return Pipeline(load_bundle(models), name)
-
-
-def _with_pipeline(task: Callable[[Pipeline, Item], Result], models: Path | None, name: str, item: Item) -> Result:
-    return task(_pipeline(models, name), item)
 
 
 def map_with_pipeline(
@@ -61,5 +79,4 @@ def map_with_pipeline(
     doing: str,
 ) -> Iterator[Result]:
     """`task(pipeline, item)` for each item. Each process loads the pipeline once."""
-    _pipeline.cache_clear()  # the bundle may have been exported anew since the last call
-    return map_on_cores(partial(_with_pipeline, task, models, pipeline), items, jobs, doing)
+    return map_with(task, items, _pipeline, (models, pipeline), jobs, doing)

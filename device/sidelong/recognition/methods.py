@@ -7,6 +7,7 @@ from sidelong.errors import InputError
 from sidelong.recognition.contours import RAYS, EyeGeometry
 from sidelong.recognition.ellipse import Ellipse
 from sidelong.recognition.gaze import Gaze
+from sidelong.recognition.published.names import RECIPES, TRUE_ANGLE, WHOLE_EYE
 
 FRONTAL = Gaze(0.0, 0.0)
 RIGID_CHANCE = (2.33, 0.52)  # mean and spread of strangers' scores for a Gabor code that may not bend
@@ -54,6 +55,21 @@ METHODS = {
 
 
 def method_named(name: str) -> Method:
+    if name in RECIPES:
+        raise InputError(f"The pipeline {name!r} may be evaluated, but may not decide: {_objection(name)}")
     if name not in METHODS:
         raise InputError(f"There is no pipeline {name!r}; choose from {', '.join(METHODS)}")
     return METHODS[name]
+
+
+def require_fit_to_decide(name: str) -> None:
+    """Raises InputError, with the reason, unless the station may accept people by this pipeline."""
+    method_named(name)
+
+
+def _objection(name: str) -> str:
+    if RECIPES[name].part in WHOLE_EYE:
+        return "it sees more than the iris, and would accept a person by skin and lashes"
+    if RECIPES[name].gaze == TRUE_ANGLE:
+        return "it needs the true angle, which only a labelled data set has"
+    return "it has no threshold calibrated to a false-match rate"

@@ -1,0 +1,63 @@
+"""EER against angle as the papers measure it, for any system's pairs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.evaluation.angles import stops_of
+from sidelong.evaluation.metrics import det_curve, eer_interval, equal_error_rate
+from sidelong.evaluation.pairs import REFUSED, Pairs
+from sidelong.evaluation.scoring import AnyMatcher
+from sidelong.store.manifest import Row
+
+DIFFERENCES_DEG = (0, 10, 20, 30, 40)
+Curve = dict[str, float | None]  # by degrees, as text
+
+
+def stops(rows: Sequence[Row]) -> Array:
+    return stops_of(np.array([row.angle for row in rows], float))
+
+
+def eer(pairs: Pairs) -> float | None:
+    return equal_error_rate(*det_curve(pairs)) if pairs.genuine.any() and not pairs.genuine.all() else None
+
+
+def scored(pairs: Pairs, matcher: AnyMatcher, templates: Sequence[Any]) -> Pairs:
+    """The same pairs, with this matcher's distances. A row's template is None if it was refused."""
+    usable = np.array([template is not None for template in templates])
+    place, both = np.cumsum(usable) - 1, usable[pairs.first] & usable[pairs.second]
+    distance = np.full(len(both), REFUSED, np.float32)
+    if both.any():
+        stack = matcher.stack([template for template in templates if template is not None])
+        distance[both] = matcher.measure(stack, place[pairs.first[both]], place[pairs.second[both]])[0]
+    return replace(pairs, distance=distance)
+
+
+def within(pairs: Pairs, angles: Array, degrees: float) -> Pairs:
+    return pairs.where(np.abs(angles[pairs.first] - angles[pairs.second]) <= degrees + 1e-6)
+
+
+def same_angle(pairs: Pairs, angles: Array) -> Curve:
+    """Over the pairs with both images at one angle."""
+    alike = within(pairs, angles, 0)
+    return {f"{a:g}": eer(alike.where(angles[alike.first] == a)) for a in np.unique(angles[~np.isnan(angles)])}
+
+
+def up_to_difference(pairs: Pairs, angles: Array) -> Curve:
+    """Over the pairs whose angles differ by no more than each limit."""
+    return {} if np.isnan(angles).all() else {f"{most}": eer(within(pairs, angles, most)) for most in DIFFERENCES_DEG}
+
+
+def summarised(rows: Sequence[Row], pairs: Pairs) -> dict[str, Any]:
+    angles, overall = stops(rows), eer(pairs)
+    return {
+        "genuine_pairs": int(pairs.genuine.sum()),
+        "impostor_pairs": int((~pairs.genuine).sum()),
+        "eer": overall,
+        "eer_interval": None if overall is None else eer_interval(pairs),
+        "same_angle": same_angle(pairs, angles),
+        "up_to_difference": up_to_difference(pairs, angles),
+    }

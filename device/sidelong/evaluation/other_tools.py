@@ -1,0 +1,127 @@
+"""Other tools' results, from files: a folder of masks, or a table of scores."""
+
+import csv
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sidelong.errors import InputError
+from sidelong.evaluation.curves import scored
+from sidelong.evaluation.masks import read_mask
+from sidelong.evaluation.pairs import REFUSED, Pairs
+from sidelong.evaluation.workers import map_on_cores
+from sidelong.recognition.published.features import Features
+from sidelong.recognition.published.iris_code import HammingMatcher
+from sidelong.recognition.published.pipelines import coded, masked
+from sidelong.store.images import SUFFIXES, read_image
+from sidelong.store.manifest import Row
+
+Tool = Callable[[list[Row], Pairs, int | None], Pairs]  # gives these pairs of these rows its distances, on some cores
+SIGNS = {"distance": 1, "similarity": -1}
+
+
+def open_tools(rows: list[Row], masks: Sequence[Path], scores: Sequence[Path]) -> dict[str, Tool]:
+    """Each by the name of its folder or file. Faults show here, before any image is read."""
+    images = _Images(rows)
+    tools: dict[str, Tool] = {
+        f"{folder.resolve().name} (masks)": partial(_by_masks, _mask_files(folder, images)) for folder in masks
+    }
+    tools |= {f"{path.stem} (scores)": partial(_by_scores, _distances(path, images)) for path in scores}
+    if len(tools) < len(masks) + len(scores):
+        raise InputError("Two of --masks, or two of --scores, have one name, and could not be told apart in a plot")
+    return tools
+
+
+class _Images:
+    """Finds a row by as much of the end of its path as tells it from the others, whatever the suffix."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for row in rows:
+            parts = row.path.resolve().with_name(row.path.stem).parts
+            for start in range(len(parts)):
+                self._by_ending[parts[start:]].append(row.path)
+
+    def named(self, name: str) -> Path | None:
+        path = Path(name.strip().replace("\\", "/"))
+        parts = (path.with_suffix("") if path.suffix.lower() in SUFFIXES else path).parts
+        for start in range(len(parts)):
+            if found := self._by_ending.get(parts[start:]):
+                if len(found) > 1:
+                    raise InputError(f"{name} could be {found[0]} or {found[1]}: give its folder too")
+                return found[0]
+        return None
+
+
+def _mask_files(folder: Path, images: _Images) -> dict[Path, Path]:
+    files: dict[Path, Path] = {}
+    for file in sorted(folder.rglob("*")):
+        image = images.named(str(file.relative_to(folder))) if file.suffix.lower() in SUFFIXES else None
+        if image and files.setdefault(image, file) != file:
+            raise InputError(f"{files[image]} and {file} are both masks of {image}")
+    if not files:
+        raise InputError(f"{folder} holds no mask named after an image of the manifest")
+    return files
+
+
+def _code(job: tuple[Path, Path | None]) -> Features | None:
+    path, mask = job
+    if mask is None:
+        return None
+    image = read_image(path)
+    return coded(masked(image, read_mask(mask, image.shape)))
+
+
+def _by_masks(files: dict[Path, Path], rows: list[Row], pairs: Pairs, jobs: int | None) -> Pairs:
+    """Through the segmentation paper's circles, code and distance. An image with no mask is refused."""
+    codes = map_on_cores(_code, [(row.path, files.get(row.path)) for row in rows], jobs, "Reading masks")
+    return scored(pairs, HammingMatcher(), list(codes))
+
+
+def _distances(path: Path, images: _Images) -> dict[tuple[Path, Path], float]:
+    """Scaled to lie between 0 and 1. A blank score is a failure."""
+    raw: dict[tuple[Path, Path], float] = {}
+    known: dict[str, Path | None] = {}
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            table = csv.DictReader(file, restval="", skipinitialspace=True)
+            columns = set(table.fieldnames or ())
+            if not {"first", "second"} <= columns or len(kinds := columns & set(SIGNS)) != 1:
+                raise InputError(f"{path} needs the columns first and second, and either distance or similarity")
+            kind = kinds.pop()
+            for cells in table:
+                names = cells["first"], cells["second"]
+                known |= {name: images.named(name) for name in names if name not in known}
+                first, second = (known[name] for name in names)
+                if first and second and first != second:
+                    raw[first, second] = SIGNS[kind] * _number(cells[kind], f"{path}, line {table.line_num}")
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"{path} is not a CSV in UTF-8: {error}") from error
+    if not (values := [value for value in raw.values() if math.isfinite(value)]):
+        raise InputError(f"{path} scores no pair of the manifest's images")
+    low, span = min(values), max(values) - min(values) or 1.0
+    return {pair: (value - low) / span if math.isfinite(value) else REFUSED for pair, value in raw.items()}
+
+
+def _number(text: str, place: str) -> float:
+    try:
+        return float(text.strip() or "nan")
+    except ValueError:
+        raise InputError(f"{place}: {text!r} is not a number") from None
+
+
+def _by_scores(distances: dict[tuple[Path, Path], float], rows: list[Row], pairs: Pairs, jobs: int | None) -> Pairs:
+    """An image that the table never names was refused. Other pairs that it lacks were not tried, and are left out."""
+    named, paths = {path for pair in distances for path in pair}, [row.path for row in rows]
+
+    def of(first: Path, second: Path) -> float:
+        lacking = math.nan if first in named and second in named else REFUSED
+        return distances.get((first, second), distances.get((second, first), lacking))
+
+    distance = np.array([of(paths[a], paths[b]) for a, b in zip(pairs.first, pairs.second, strict=True)], np.float32)
+    return replace(pairs, distance=distance).where(~np.isnan(distance))

@@ -1,0 +1,95 @@
+"""A study's models on disk: for each fold, a folder of ONNX files and `models.json`."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.errors import InputError
+from sidelong.inference.bundle import load_bundle
+from sidelong.inference.onnx_runtime import OnnxNetwork
+from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.published.models import Models, StandIn, StudyNetwork
+from sidelong.recognition.published.names import TRIPLETS
+from sidelong.recognition.published.nearest_gaze import NearestGaze
+from sidelong.store.files import write_private
+
+FORMAT = 1
+INDEX = "models.json"
+FOLDS = ("fold-1", "fold-2")
+REFINENET, UNET = "refinenet", "unet"  # learnt from every angle; `refinenet_at` names the others
+
+
+def refinenet_at(angle: float) -> str:
+    return f"{REFINENET}@{angle:g}"
+
+
+@dataclass(frozen=True)
+class StudyModels:
+    folder: Path
+    subjects: list[str]  # that they learnt from
+    networks: dict[str, StudyNetwork]
+    models: Models
+
+
+class _LazyNetwork:
+    """At the paper's size a fold's networks fill gigabytes, and most pipelines need one."""
+
+    def __init__(self, path: Path, sha256: str) -> None:
+        self._path, self._sha256 = path, sha256
+
+    @cached_property
+    def _network(self) -> OnnxNetwork:
+        if hashlib.sha256(model := self._path.read_bytes()).hexdigest() != self._sha256:
+            raise InputError(f"{self._path} does not match its hash in {INDEX}: copy the study's models again")
+        return OnnxNetwork(model)
+
+    def __call__(self, image: Array) -> Array:
+        return self._network(image)
+
+
+def write_index(
+    folder: Path, subjects: list[str], shapes: dict[str, tuple[int, ...]], measures: list, angles: list[float]
+) -> None:
+    """`shapes` are the inputs' of the networks in `folder`. `measures` and `angles` are the neighbours for gaze."""
+    networks = {
+        name: {"shape": shape, "sha256": hashlib.sha256((folder / f"{name}.onnx").read_bytes()).hexdigest()}
+        for name, shape in shapes.items()
+    }
+    index = {"format": FORMAT, "subjects": subjects, "networks": networks, "measures": measures, "angles": angles}
+    write_private(folder / INDEX, json.dumps(index).encode())
+
+
+def fold_folder(folder: Path | None) -> Path | None:
+    """The folder itself if it is a fold's, the first fold's if it is a study's, and otherwise None."""
+    places = (folder, folder / FOLDS[0]) if folder else ()
+    return next((place for place in places if (place / INDEX).is_file()), None)
+
+
+def stand_ins(bundle: Path | None = None) -> Models:
+    stand_in = StandIn(Pipeline(load_bundle(bundle), "circles"))  # the quickest; masks and gaze are the same in all
+    return Models(stand_in.mask, stand_in.gaze)
+
+
+def load_study_models(folder: Path) -> StudyModels:
+    """The shipped segmenter stands in where the study trained none."""
+    try:
+        index = json.loads((folder / INDEX).read_bytes())
+        if (version := index["format"]) == FORMAT:
+            networks = {
+                name: StudyNetwork(_LazyNetwork(folder / f"{name}.onnx", entry["sha256"]), tuple(entry["shape"]))
+                for name, entry in index["networks"].items()
+            }
+            by_angle = {float(name.split("@")[1]): net.mask for name, net in networks.items() if "@" in name}
+            gaze, subjects = NearestGaze(np.array(index["measures"]), np.array(index["angles"])), index["subjects"]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder / INDEX} is damaged: {str(error).splitlines()[0]}") from error
+    if version != FORMAT:
+        raise InputError(f"{folder} holds a study's models of format {version}; this Sidelong reads format {FORMAT}")
+    segmenter = networks[REFINENET].mask if REFINENET in networks else stand_ins().segmenter
+    embedders = {name: network.embedding for name, network in networks.items() if name in TRIPLETS}
+    return StudyModels(folder, subjects, networks, Models(segmenter, gaze, by_angle, embedders))
