@@ -1,0 +1,109 @@
+"""One study's data, its two folds, and the folder in which finished steps are kept."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sidelong.errors import InputError
+from sidelong.evaluation.curves import stops
+from sidelong.evaluation.other_tools import Tool
+from sidelong.evaluation.study_models import FOLDS
+from sidelong.store.files import write_private
+from sidelong.store.manifest import Row, read_manifest
+from sidelong_training.studies.budgets import BUDGETS, Budget
+from sidelong_training.studies.fitting import Lesson, fit
+
+FORMAT = 1
+SETTINGS = "study.json"
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: list[Row]
+    test: list[Row]
+
+    @property
+    def subjects(self) -> list[str]:
+        return sorted({row.subject for row in self.train})
+
+
+def folds_of(rows: list[Row]) -> tuple[Fold, Fold]:
+    """Subjects are dealt in turn, in the order of their names. Both eyes of a person go the same way."""
+    firsts = set(sorted({row.subject for row in rows})[::2])
+    first, second = ([row for row in rows if (row.subject in firsts) == side] for side in (True, False))
+    return Fold(FOLDS[0], first, second), Fold(FOLDS[1], second, first)
+
+
+def study_rows(manifest: Path) -> list[Row]:
+    """The rows, each at its stop. Raises InputError unless both folds can learn and be measured."""
+    rows = read_manifest(manifest)
+    if blank := next((row for row in rows if row.angle is None), None):
+        raise InputError(f"A study needs every image's angle, and {manifest} gives none for {blank.path}")
+    rows = [replace(row, angle=float(stop)) for row, stop in zip(rows, stops(rows), strict=True)]
+    for fold in folds_of(rows):
+        if not 2 <= len({(row.subject, row.eye) for row in fold.test}) < len(fold.test):
+            raise InputError(f"{manifest} is too small: each half of its subjects needs two eyes, and a genuine pair")
+    return rows
+
+
+@dataclass(frozen=True)
+class Workspace:
+    study: str
+    rows: list[Row]
+    out: Path
+    budget_name: str
+    tools: dict[str, Tool]
+    jobs: int | None
+
+    @property
+    def budget(self) -> Budget:
+        return BUDGETS[self.budget_name]
+
+    @property
+    def folds(self) -> tuple[Fold, Fold]:
+        return folds_of(self.rows)
+
+    @property
+    def angles(self) -> list[float]:
+        return np.unique(stops(self.rows)).tolist()
+
+    def claim(self) -> None:
+        """Marks the folder as this run's, so that no step of another run is ever taken for one of its own."""
+        data = hashlib.sha256()
+        for row in self.rows:
+            files = [zlib.crc32(path.read_bytes()) for path in (row.path, row.mask) if path]
+            data.update(repr((row.subject, row.eye, row.angle, files)).encode())
+        settings = {"format": FORMAT, "study": self.study, "budget": asdict(self.budget), "data": data.hexdigest()}
+        if not (self.out / SETTINGS).exists():
+            if self.out.exists() and any(self.out.iterdir()):
+                raise InputError(f"{self.out} is not empty, and holds no study: choose another --out")
+            write_private(self.out / SETTINGS, json.dumps(settings).encode())
+        held = _stored(self.out / SETTINGS)
+        if differing := [key for key, value in json.loads(json.dumps(settings)).items() if held.get(key) != value]:
+            raise InputError(f"{self.out} holds a run that differs in its {differing[0]}: choose another --out")
+
+    def once(self, step: str, work: Callable[[], Any]) -> Any:
+        """The step's result, as plain data: from an earlier run if one finished it."""
+        path = self.out / "steps" / f"{step}.json"
+        if not path.exists():
+            write_private(path, json.dumps(work(), allow_nan=False).encode())
+        return _stored(path)
+
+    def trained(self, folder: str, name: str, lesson: Callable[[], Lesson]) -> dict[str, float]:
+        """Leaves `folder/name.onnx`, and returns its losses."""
+        step = f"{folder}/{name}"
+        return self.once(step, lambda: fit(lesson(), self.out / f"{step}.onnx", zlib.crc32(step.encode())))
+
+
+def _stored(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
