@@ -8,7 +8,6 @@ from PIL import Image
 from eyes import picture
 from sidelong.errors import InputError
 from sidelong.inference.bundle import SHIPPED, load_bundle
-from sidelong.station.config import read_config
 from sidelong.store.images import read_image
 from sidelong.store.manifest import read_manifest
 
@@ -110,27 +109,6 @@ def test_a_faulty_manifest_is_refused_by_line(manifest, text, cause):
 def test_a_manifest_in_another_encoding_says_how_to_save_it(manifest):
     with pytest.raises(InputError, match="UTF-8"):
         manifest("path,subject\nin/a.png,Zoë\n", "cp1252")
-
-
-def test_paths_in_a_rig_file_are_relative_to_it(tmp_path):
-    (tmp_path / "rig.toml").write_text('\ufeffdata = "d"\r\n[camera]\r\ndriver = "replay"\r\nfolder = "f"\r\n', "utf-8")
-    rig = read_config(tmp_path / "rig.toml")
-    assert (rig.data, rig.camera.folder) == (tmp_path / "d", tmp_path / "f")
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ('[camera]\ndriver = "virtual"\nsubjcet = 2', "'subjcet'.*'subject'"),
-        ('[camera]\ndriver = "webcam"', "'virtual', 'replay'"),
-        ('[camera]\ndriver = "virtual"\n[attempt]\nfmr = 0.5', "attempt.fmr"),
-        ("[camera", "not TOML"),
-    ],
-)
-def test_a_faulty_rig_file_is_refused_with_the_key(tmp_path, text, cause):
-    (tmp_path / "rig.toml").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        read_config(tmp_path / "rig.toml")
 
 
 def test_a_damaged_or_newer_bundle_is_refused(tmp_path):

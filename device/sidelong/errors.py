@@ -1,5 +1,9 @@
-"""The one error that means "the input is wrong", as opposed to a fault in Sidelong."""
+"""The errors that are not faults in Sidelong. Each message is one line that names the cause."""
 
 
 class InputError(ValueError):
-    """A file, name or setting cannot be used. The message is one line that names it and the cause."""
+    """A file, name or setting cannot be used."""
+
+
+class Unavailable(RuntimeError):
+    """The request is sound but cannot be met now: the station is busy, or a camera, stage or disk has failed."""

@@ -6,8 +6,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
+from sidelong.angles import parse_angle
 from sidelong.errors import InputError
 
 if sys.version_info >= (3, 11):
@@ -28,6 +38,9 @@ class Strict(BaseModel):
             raise ValueError(
                 f"unknown key {unknown[0]!r}; the nearest known one is {nearest(unknown[0], cls.model_fields)!r}"
             )
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if isinstance(value, bool) and cls.model_fields[key].annotation in (int, float):
+                raise ValueError(f"{key} must be a number")
         return given
 
 
@@ -38,11 +51,20 @@ def nearest(word: str, known: Any) -> str:
     return get_close_matches(word.lower(), list(known), n=1, cutoff=0)[0]
 
 
+def not_one_of(given: str, choices: list[str]) -> str:
+    return f"{given!r} is not one of {', '.join(choices)}; the nearest is {nearest(given, choices)!r}"
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or Path()) / path.expanduser()
+    if not str(path).isprintable():
+        raise ValueError(f"{str(path)!r} holds a control character. Between double quotes, write / for a backslash")
+    return (info.context or Path()) / Path(str(path).replace("\\", "/")).expanduser()
 
 
 Place = Annotated[Path, AfterValidator(_beside_the_file)]
+Angle = Annotated[
+    float, BeforeValidator(lambda given: parse_angle(given) if isinstance(given, str) else given), Field(ge=-90, le=90)
+]
 
 
 def first_fault(error: ValidationError) -> str:
@@ -50,15 +72,33 @@ def first_fault(error: ValidationError) -> str:
     place, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
     context = fault.get("ctx", {})
     if choices := re.findall("'(.+?)'", context.get("expected") or context.get("expected_tags") or ""):
-        given = str(context.get("tag", fault["input"]))
-        message = f"{given!r} is not one of {', '.join(choices)}; the nearest is {nearest(given, choices)!r}"
+        message = not_one_of(str(context.get("tag", fault["input"])), choices)
+    elif fault["type"] == "union_tag_not_found" and isinstance(fault["input"], dict):
+        tag = context["discriminator"].strip("'")
+        typed = get_close_matches(tag, fault["input"], n=1)
+        message = f"unknown key {typed[0]!r}; the nearest known one is {tag!r}" if typed else f"{tag} is missing"
+    elif bounds := [context[key] for key in ("ge", "le") if key in context]:
+        message = f"{fault['input']} is out of range; the nearest valid value is {bounds[0]:g}"
     return f"{place}: {message}" if place else message
+
+
+def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
+    """Letter case matters in no key, nor in a driver's name."""
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        if (key := key.lower()) in lowered:
+            raise ValueError(f"the key {key!r} stands twice")
+        if isinstance(value, dict):
+            value = _in_lower_case(value)
+        lowered[key] = value.strip().lower() if key == "driver" and isinstance(value, str) else value
+    return lowered
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
     """Each `Place` in the file is taken as relative to it."""
     try:
-        return model.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent)
+        table = _in_lower_case(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return model.model_validate(table, context=path.parent)
     except ValidationError as error:
         raise InputError(f"{path}: {first_fault(error)}") from error
     except ValueError as error:

@@ -1,15 +1,19 @@
 """Draws what the pipeline found, for people to look at."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from sidelong.arrays import Array
+from sidelong.recognition.contours import EyeGeometry
 from sidelong.recognition.ellipse import unit_circle
 from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.relief import CLEAR_ODDS
-from sidelong.recognition.unwrap import Strip
+from sidelong.recognition.unwrap import COLUMNS, ROWS, Strip
 
 OUTLINE, GAZE, TINT = (90, 255, 120), (60, 200, 255), (1.0, 0.85, 0.55)  # blue, green, red
+STRIP_PICTURE = (3 * COLUMNS, 3 * ROWS)
 
 
 def iris_mask(reading: Reading, shape: tuple[int, ...]) -> Array:
@@ -22,12 +26,24 @@ def iris_mask(reading: Reading, shape: tuple[int, ...]) -> Array:
     return mask
 
 
-def overlay(image: Array, reading: Reading) -> Array:
+def _shrunk(reading: Reading, scale: float) -> Reading:
+    if not (reading.geometry and reading.segmentation):
+        return reading
+    eye, found, shift = reading.geometry, reading.segmentation, (scale - 1) / 2
+    to_small = np.array([[scale, 0, shift], [0, scale, shift]])
+    to_maps = found.to_maps @ np.linalg.inv(np.vstack([to_small, [0, 0, 1]]))
+    outlines = EyeGeometry(eye.pupil.mapped(to_small), eye.iris.mapped(to_small), eye.pupil_outline * scale + shift)
+    return replace(reading, geometry=outlines, segmentation=replace(found, to_maps=to_maps))
+
+
+def overlay(image: Array, reading: Reading | None, most_side: int | None = None) -> Array:
     """The image in BGR, with the visible iris tinted, both outlines, and a line along the gaze."""
+    if most_side and (scale := max(most_side / max(image.shape), 1 / min(image.shape))) < 1:
+        image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        reading = reading and _shrunk(reading, scale)
     picture = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
-    if eye := reading.geometry:
-        iris = iris_mask(reading, image.shape) > 0
-        picture[iris] = picture[iris] * TINT
+    if reading and (eye := reading.geometry):
+        cv2.copyTo(cv2.transform(picture, np.diag(TINT)), iris_mask(reading, image.shape), picture)
         width = max(1, round(eye.iris.major / 100))
         outlines = [_fixed_point(eye.pupil_outline), _fixed_point(eye.iris.points(128))]
         cv2.polylines(picture, outlines, True, OUTLINE, width, cv2.LINE_AA, 4)
@@ -41,11 +57,11 @@ def overlay(image: Array, reading: Reading) -> Array:
 
 
 def strip_picture(strip: Strip) -> Array:
-    """The strip at three times its size, contrast stretched, with what cannot be read dimmed."""
+    """The strip enlarged, contrast stretched, with what cannot be read dimmed."""
     clear = strip.clear > CLEAR_ODDS
     low, high = np.quantile(strip.pixels[clear], [0.01, 0.99]) if clear.any() else (0, 255)
     shown = np.clip((strip.pixels - low) / max(high - low, 1), 0, 1) * np.where(clear, 255, 50)
-    return cv2.resize(shown.astype(np.uint8), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(shown.astype(np.uint8), STRIP_PICTURE, interpolation=cv2.INTER_CUBIC)
 
 
 def _fixed_point(points: Array) -> Array:

@@ -47,10 +47,10 @@ class Pipeline:
         local = self._method.local
         self.matcher = Matcher(self._encoder.name, self._encoder.chance if local else RIGID_CHANCE, local)
 
-    def read(self, image: Array, lap: Callable[[str], None] = _untimed) -> Reading:
-        """`image` is 8-bit grey. `lap` is called with each stage's name as that stage ends."""
+    def read(self, image: Array, lap: Callable[[str], None] = _untimed, near: Ellipse | None = None) -> Reading:
+        """`image` is 8-bit grey. `lap` gets each stage's name as it ends. `near` is the iris in the frame before."""
         _check(image)
-        found = segment(self._bundle, image)
+        found = segment(self._bundle, image, near)
         lap("segment")
         if found is None or found.confidence < NO_EYE.limit:
             return Reading(NO_EYE.refuse(found.confidence if found else 0.0))

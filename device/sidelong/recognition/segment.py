@@ -35,9 +35,11 @@ class Segmentation:
         return cv2.warpAffine(odds, self.to_maps, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
-def segment(bundle: Bundle, image: Array) -> Segmentation | None:
-    """The most convincing iris in the frame, or None if nothing is shaped like one."""
-    best = None
+def segment(bundle: Bundle, image: Array, near: Ellipse | None = None) -> Segmentation | None:
+    """The most convincing iris in the frame, or None if nothing is shaped like one. It looks `near` there first."""
+    best = _settle(bundle.segmenter, image, near.centre, near.major) if near else None
+    if best and best.confidence >= SURE:
+        return best
     for sighting in islice(sightings(bundle.locator, image), MOST_SIGHTINGS):
         found = _settle(bundle.segmenter, image, sighting.centre, sighting.radius)
         if found and (best is None or found.confidence > best.confidence):

@@ -8,7 +8,7 @@ from pydantic import Base64Bytes, ValidationError
 
 from sidelong.errors import InputError
 from sidelong.recognition.attempt import Enrolled
-from sidelong.store.files import write_private
+from sidelong.store.files import write_new
 from sidelong.store.gallery import Entry, Gallery
 from sidelong.store.names import clean_name
 from sidelong.store.templates import template_from_bytes, template_to_bytes
@@ -29,14 +29,12 @@ class _Export(Strict):
 
 def export_gallery(gallery: Gallery, path: Path) -> int:
     """Returns the number of people written."""
-    if path.exists():
-        raise InputError(f"{path} already exists; choose another name")
     views = gallery.views()
     listed = [
         {"name": v.name, "eye": v.eye, "template": base64.b64encode(template_to_bytes(v.template))} for v in views
     ]
     export = _Export.model_validate({"sidelong_gallery": 1, "views": listed, "trail": gallery.trail()})
-    write_private(path, export.model_dump_json(indent=1).encode())
+    write_new(path, export.model_dump_json(indent=1).encode())
     return len({view.name for view in views})
 
 

@@ -1,28 +1,101 @@
 """Files that hold biometric data: readable by their owner alone, and never half written."""
 
+import fcntl
 import os
+import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_data_path
+
+from sidelong.errors import InputError, Unavailable
+
+DRAFT = ".draft-"
 
 
 def data_folder(chosen: Path | None) -> Path:
     return chosen or user_data_path("sidelong")
 
 
+def read_at_most(path: Path, most_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            # A pipe has no size, so the limit also ends the reading.
+            size = os.fstat(file.fileno()).st_size
+            if size <= most_bytes and len(content := file.read((size or most_bytes) + 1)) <= most_bytes:
+                return content
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}") from error
+    raise InputError(f"Cannot read {path}: it is past the limit of {most_bytes:,} bytes")
+
+
 def private_folder(path: Path) -> Path:
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.parent.exists():
+        private_folder(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
     return path
 
 
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Renames, so that it outlasts a power cut."""
+    draft.replace(path)
+    with _opened(path.parent) as folder:
+        os.fsync(folder)
+
+
 def write_private(path: Path, content: bytes) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=private_folder(path.parent), prefix=".draft-")  # mode 0600
+    descriptor, draft = tempfile.mkstemp(dir=private_folder(path.parent), prefix=DRAFT)  # mode 0600
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(descriptor)
-        Path(draft).replace(path)
+        put_in_place(Path(draft), path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def write_new(path: Path, content: bytes) -> None:
+    if path.exists():
+        raise InputError(f"{path} already exists; choose another name")
+    write_private(path, content)
+
+
+def erase_folder(folder: Path) -> None:
+    """It vanishes as a whole. If this is cut short, a draft is left, which `sweep_drafts` removes."""
+    doomed = folder.with_name(DRAFT + folder.name)
+    put_in_place(folder, doomed)
+    shutil.rmtree(doomed)
+
+
+def sweep_drafts(folder: Path) -> None:
+    """Only for whoever holds the folder's lock."""
+    for draft in folder.glob(DRAFT + "*"):
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink()
+
+
+@contextmanager
+def locked(folder: Path, busy: str | None = None) -> Iterator[None]:
+    """Keeps other threads and processes out. With a `busy` message it refuses, where it would otherwise wait."""
+    with _opened(folder) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+        except BlockingIOError:
+            raise Unavailable(busy) from None
+        yield

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from itertools import islice
 from pathlib import Path
 
-from sidelong.errors import InputError
+from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.attempt import Enrolled
 from sidelong.recognition.template import Template
 from sidelong.store.files import private_folder
-from sidelong.store.names import clean_name
+from sidelong.store.names import clean_name, folded
 from sidelong.store.templates import template_from_bytes, template_to_bytes
 
 FORMAT = 1
@@ -66,13 +67,29 @@ class Gallery:
                 db.execute(f"BEGIN {kind}")
                 yield db
                 db.execute("COMMIT")
+        except sqlite3.OperationalError as error:  # such as a full disk
+            raise Unavailable(f"Cannot use the gallery {self.path}: {error}") from error
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot use the gallery {self.path}: {error}") from error
 
-    def eyes(self) -> list[EnrolledEye]:
+    def eyes(self, text: str = "", after: str = "", limit: int | None = None) -> list[EnrolledEye]:
+        """Of the first `limit` people past the name `after` whose names hold `text`, accents and letter case aside."""
+        wanted = folded(text.strip())
         with self._transaction() as db:
-            rows = db.execute("SELECT name, eye, count(*) FROM views GROUP BY name, eye ORDER BY name, eye")
-            return [EnrolledEye(*row) for row in rows]
+            names = db.execute("SELECT DISTINCT name FROM views WHERE name > ? ORDER BY name", (after,))
+            found = list(islice((name for (name,) in names if wanted in folded(name)), limit))
+            query = "SELECT name, eye, count(*) FROM views WHERE name = ? GROUP BY eye ORDER BY eye"
+            return [EnrolledEye(*row) for name in found for row in db.execute(query, (name,))]
+
+    def head_count(self) -> int:
+        with self._transaction() as db:
+            return int(db.execute("SELECT count(DISTINCT name) FROM views").fetchone()[0])
+
+    def knows(self, name: str) -> bool:
+        """Whether the name stands anywhere, if only in the trail."""
+        query = "SELECT 1 FROM views WHERE name = :name UNION ALL SELECT 1 FROM trail WHERE name = :name"
+        with self._transaction() as db:
+            return db.execute(query, {"name": clean_name(name)}).fetchone() is not None
 
     def views(self, name: str | None = None) -> list[Enrolled]:
         """One person's views, or everyone's."""
@@ -96,11 +113,19 @@ class Gallery:
 
     def remove(self, name: str) -> None:
         """Erases the templates, and the name wherever it stands in the trail."""
-        self.require(name)
         with self._transaction("IMMEDIATE") as db:
             db.execute("DELETE FROM views WHERE name = ?", (clean_name(name),))
             db.execute("UPDATE trail SET name = NULL WHERE name = ?", (clean_name(name),))
             _record(db, "remove", None, "removed")
+
+    def rename(self, name: str, new_name: str) -> None:
+        name, new_name = clean_name(name), clean_name(new_name)
+        with self._transaction("IMMEDIATE") as db:
+            if _views(db, new_name):
+                raise InputError(f"Someone is already enrolled as {new_name!r}")
+            for table in ("views", "trail"):
+                db.execute(f"UPDATE {table} SET name = ? WHERE name = ?", (new_name, name))
+            _record(db, "rename", new_name, "renamed")
 
     def record(self, action: str, name: str | None, outcome: str, distance: float | None) -> None:
         with self._transaction("IMMEDIATE") as db:
@@ -109,6 +134,13 @@ class Gallery:
     def trail(self) -> list[Entry]:
         with self._transaction() as db:
             return _trail(db)
+
+    def latest(self, name: str | None, skip: int, limit: int) -> list[Entry]:
+        """A page of the trail, or of one person's part in it, the newest first."""
+        where, values = _whose(None if name is None else clean_name(name))
+        query = f"SELECT * FROM trail {where} ORDER BY time DESC, rowid DESC LIMIT ? OFFSET ?"
+        with self._transaction() as db:
+            return [Entry(*row) for row in db.execute(query, (*values, limit, skip))]
 
     def merge(self, views: Sequence[Enrolled], trail: Sequence[Entry]) -> int:
         """Adds all of it or nothing, and returns how many people are new. Those already here unchanged are skipped."""
@@ -129,8 +161,12 @@ class Gallery:
         return added
 
 
+def _whose(name: str | None) -> tuple[str, tuple[str, ...]]:
+    return ("", ()) if name is None else ("WHERE name = ?", (name,))
+
+
 def _views(db: sqlite3.Connection, name: str | None) -> list[Enrolled]:
-    where, values = ("", ()) if name is None else ("WHERE name = ?", (name,))
+    where, values = _whose(name)
     rows = db.execute(f"SELECT name, eye, template FROM views {where} ORDER BY rowid", values)
     return [Enrolled(who, eye, template_from_bytes(content)) for who, eye, content in rows]
 

@@ -3,17 +3,24 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from sidelong.angles import parse_angle
 from sidelong.errors import InputError
-from sidelong.store.files import write_private
+from sidelong.store.files import read_at_most, write_private
+from sidelong.store.images import is_image
+from sidelong.store.layouts import labelled
+from sidelong.store.names import clean_name
 
 NAME = "manifest.csv"
 COLUMNS = ("path", "subject", "eye", "angle", "mask")
 EYES = {"": "", "l": "left", "left": "left", "r": "right", "right": "right"}
-MOST_ROWS = 20_000  # every pair is compared, and held in memory
+FORMULA = re.compile(r"'*[-+=@]")
+MOST_ROWS, MOST_BYTES = 100_000, 100_000_000
+MOST_TITLE_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -26,22 +33,24 @@ class Row:
 
 
 def read_manifest(path: Path) -> list[Row]:
-    """`path` is the CSV, or a folder that holds `manifest.csv`. Every row is checked before any image is read."""
-    if path.is_dir():
-        path = path / NAME
+    """`path` is a CSV, or a folder: one with `manifest.csv`, with folders that have one, or of a well-known set.
+
+    Every row is checked before any image is read.
+    """
     rows: list[Row] = []
-    lines: dict[Path, int] = {}
+    places: dict[Path, str] = {}
     faults: list[str] = []
-    for line, cells in _records(path):
-        if len(rows) + len(faults) == MOST_ROWS:
-            raise InputError(f"{path} is past the limit of {MOST_ROWS:,} rows")
+    # Counted first, so that a file past the limit is refused without looking for its images.
+    if len(listed := list(islice(_listed(path), MOST_ROWS + 1))) > MOST_ROWS:
+        raise InputError(f"{path} is past the limit of {MOST_ROWS:,} rows")
+    for place, folder, cells in listed:
         try:
-            row = _row(cells, path.parent)
-            if (first := lines.setdefault(row.path.resolve(), line)) != line:
-                raise ValueError(f"{row.path} is already listed on line {first}")
+            row = _row(dict.fromkeys(COLUMNS, "") | cells, folder)
+            if (first := places.setdefault(row.path.resolve(), place)) != place:
+                raise ValueError(f"{row.path} is already listed on {first}")
             rows.append(row)
-        except ValueError as error:
-            faults.append(f"line {line}: {error}")
+        except (ValueError, OSError) as error:
+            faults.append(f"{place}: {error}")
     if faults:
         more = f"; and {len(faults) - 5} more" if len(faults) > 5 else ""
         raise InputError(f"{path}, {'; '.join(faults[:5])}{more}")
@@ -49,18 +58,30 @@ def read_manifest(path: Path) -> list[Row]:
         raise InputError(f"{path} lists no images")
     sided = {row.subject for row in rows if row.eye}
     if unclear := next((row for row in rows if not row.eye and row.subject in sided), None):
-        line = lines[unclear.path.resolve()]
-        raise InputError(
-            f"{path}, line {line}: the eye is blank, but other rows of subject {unclear.subject!r} give it"
-        )
+        place = places[unclear.path.resolve()]
+        raise InputError(f"{path}, {place}: the eye is blank, but other rows of subject {unclear.subject!r} give it")
     return rows
+
+
+def _listed(path: Path) -> Iterator[tuple[str, Path, dict[str, str]]]:
+    """Each row's place in words, the folder that its paths start from, and its cells."""
+    if (file := path / NAME if path.is_dir() else path).exists() or not path.is_dir():
+        yield from ((f"line {line}", file.parent, cells) for line, cells in _records(file))
+        return
+    files = sorted(p for p in path.rglob("*") if not any(part.startswith(".") for part in p.relative_to(path).parts))
+    if manifests := [file for file in files if file.name == NAME]:
+        for file in manifests:
+            yield from ((f"{file.relative_to(path)} line {n}", file.parent, cells) for n, cells in _records(file))
+    else:
+        images = [file.absolute() for file in files if is_image(file)]
+        yield from ((cells["path"], path, cells) for cells in labelled(images))
 
 
 def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header, which is the first line to name `path` and `subject` between any usual separator."""
     try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-        for start, line in enumerate(lines):
+        lines = io.StringIO(read_at_most(path, MOST_BYTES).decode("utf-8-sig"), newline=None).readlines()
+        for start, line in enumerate(lines[:MOST_TITLE_LINES]):
             for separator in ",;\t|":
                 header = [
                     cell.strip().lower()
@@ -69,8 +90,6 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 if {"path", "subject"} <= set(header):
                     yield from _under(header, lines, start, separator)
                     return
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"Cannot read {path}: it is not UTF-8 text. Save it as 'CSV UTF-8'") from error
     except csv.Error as error:
@@ -87,7 +106,7 @@ def _under(header: list[str], lines: list[str], start: int, separator: str) -> I
         if any(cells[len(header) :]):
             raise csv.Error(f"line {line} has more cells than the header")
         if any(cells):
-            yield line, dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
+            yield line, dict(zip(header, cells, strict=False))
 
 
 def _row(cells: dict[str, str], folder: Path) -> Row:
@@ -98,7 +117,7 @@ def _row(cells: dict[str, str], folder: Path) -> Row:
         raise ValueError(f"the eye must be left, right, L or R, not {cells['eye']!r}")
     return Row(
         _file(folder, cells["path"]),
-        cells["subject"],
+        clean_name(subject.removeprefix("'") if FORMULA.match(subject := cells["subject"]) else subject),
         EYES[cells["eye"].lower()],
         parse_angle(cells["angle"]) if cells["angle"] else None,
         _file(folder, cells["mask"]) if cells["mask"] else None,
@@ -112,18 +131,21 @@ def _file(folder: Path, text: str) -> Path:
     return path
 
 
-def parse_angle(text: str) -> float:
-    """Degrees, as `-10`, `+10`, `10,5`, `10°`, or `N10` and `P10` for negative and positive."""
-    match = re.fullmatch(r"([-+np\N{MINUS SIGN}]?)\s*(\d+(?:[.,]\d*)?(?:e[-+]?\d+)?)\s*°?", text.strip().lower())
-    if not match or (size := float(match[2].replace(",", "."))) > 90:
-        raise InputError(f"an angle must be degrees from -90 to 90, not {text!r}")
-    return size if match[1] in ("", "+", "p") or size == 0 else -size
+def as_csv(rows: Sequence[Mapping[str, object]], first_columns: Sequence[str]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which reading takes off again."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return f"{value:g}"
+        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)])))
+    writer.writeheader()
+    writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)
+    return text.getvalue().encode()
 
 
 def write_manifest(folder: Path, rows: Iterable[Row]) -> None:
-    """Rows name their files relative to `folder`."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    writer.writerows((r.path, r.subject, r.eye, "" if r.angle is None else f"{r.angle:g}", r.mask) for r in rows)
-    write_private(folder / NAME, text.getvalue().encode())
+    """Rows name their files absolutely, or relative to `folder`."""
+    write_private(folder / NAME, as_csv([vars(row) for row in rows], COLUMNS))

@@ -15,3 +15,10 @@ def clean_name(name: str) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError(f"A name cannot hold line breaks or other control characters: {name!r}")
     return name
+
+
+def folded(text: str) -> str:
+    """For searching: without accents or letter case."""
+    if text.isascii():
+        return text.lower()
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
