@@ -1,8 +1,25 @@
 """Runs a station in a process of its own, on loopback."""
 
+import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
+
+import httpx
+
+QUICK_RIG = """
+data = "data"
+[camera]
+driver = "virtual"
+fps = 30
+[frontal]
+driver = "virtual"
+fps = 30
+[stage]
+driver = "virtual"
+speed_deg_s = 1e6
+"""
 
 
 @contextmanager
@@ -14,3 +31,39 @@ def running(*arguments, **options):
         finally:
             process.terminate()
             process.wait(30)
+
+
+def rig_file(folder, text=QUICK_RIG):
+    """With a port that is free."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        (folder / "rig.toml").write_text(f"port = {spare.getsockname()[1]}\n{text}")
+    return folder / "rig.toml"
+
+
+@contextmanager
+def serving(rig, **options):
+    """Gives the process, once it listens, with its sign-in link as `link`."""
+    with running("serve", "--config", rig, **options) as process:
+        process.log = ""
+        while "Listening on" not in process.log:
+            process.log += (line := process.stderr.readline())
+            assert line, process.log
+        address = line.split()[2].rstrip(".")
+        process.link = f"{address}/?token={(rig.parent / 'data/token').read_text()}"
+        yield process
+
+
+def signed_in(link, **options):
+    address = link.partition("/?")[0]
+    client = httpx.Client(base_url=address, follow_redirects=True, timeout=60, trust_env=False, **options)
+    assert "<title>Sidelong" in client.get(link.strip()).text
+    return client
+
+
+def eventually(look, patience_s=60):
+    """What `look` returns, once that is true."""
+    deadline = time.monotonic() + patience_s
+    while not (seen := look()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return seen

@@ -1,1 +1,1 @@
-"""Cameras, one file per driver."""
+"""Cameras and stages, one file per driver."""

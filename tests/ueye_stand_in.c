@@ -1,0 +1,133 @@
+/* Stands in for libueye_api.so. It keeps the real library's rules: the order of calls, padded rows and locked buffers. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wchar.h>
+
+enum { CAMERAS = 2, WIDTH = 322, HEIGHT = 280, PITCH = 336, SLOTS = 8, FIRST_DEVICE = 7, BY_DEVICE_ID = 0x8000 };
+enum { OK = 0, FAILED = -1, BAD_HANDLE = 1, CANNOT_OPEN = 3, TIMED_OUT = 122, BAD_PARAMETER = 125 };
+
+typedef struct { unsigned camera, device, sensor, in_use; char serial[16], model[16]; unsigned rest[16]; } Info;
+typedef struct { unsigned timeout; char **memory; int *id; } Wait;
+typedef struct {
+    int open, mono, queued, live, frames, allocated, sequenced, locked[SLOTS];
+    char *memory[SLOTS];
+    double exposure;
+} Camera;
+
+static Camera cameras[CAMERAS];
+
+/* What tests set and read. Pixels are `scene` times exposure / 5 ms, with the frame's number in the first one. */
+unsigned char scene[HEIGHT][WIDTH];
+int unplugged[CAMERAS], next_code[CAMERAS], frozen, misuses, buffers_held, cameras_open, inis_loaded;
+
+#define REQUIRE(rule) if (!(rule)) { fprintf(stderr, "%s: not %s\n", __func__, #rule); misuses++; return FAILED; }
+#define OPENED unsigned n = handle - FIRST_DEVICE; REQUIRE(n < CAMERAS && cameras[n].open) Camera *c = &cameras[n];
+
+int is_GetNumberOfCameras(int *count) { *count = !unplugged[0] + !unplugged[1]; return OK; }
+
+int is_GetCameraList(unsigned *count) {
+    Info *info = (Info *)(count + 1);
+    REQUIRE(*count >= (unsigned)(!unplugged[0] + !unplugged[1]))
+    for (int n = 0; n < CAMERAS; n++) {
+        if (unplugged[n]) continue;
+        *info = (Info){.camera = 1, .device = FIRST_DEVICE + n, .in_use = cameras[n].open};
+        sprintf(info++->serial, "410300000%d", n + 1);
+    }
+    return OK;
+}
+
+int is_InitCamera(unsigned *handle, void *window) {
+    REQUIRE(*handle & BY_DEVICE_ID)
+    unsigned n = (*handle &= ~BY_DEVICE_ID) - FIRST_DEVICE;
+    if (n >= CAMERAS || unplugged[n] || cameras[n].open) return CANNOT_OPEN;
+    cameras[n] = (Camera){.open = 1, .exposure = 5};
+    cameras_open++;
+    return OK;
+}
+
+int is_ExitCamera(unsigned handle) { OPENED REQUIRE(!c->live && !c->queued) c->open = 0; cameras_open--; return OK; }
+
+int is_ParameterSet(unsigned handle, unsigned command, wchar_t *path, unsigned size) {
+    char name[1024], line[64] = "";
+    OPENED REQUIRE(command == 2 && !c->allocated && wcstombs(name, path, sizeof name) < sizeof name)
+    FILE *file = fopen(name, "r");
+    REQUIRE(file)
+    int sound = fgets(line, sizeof line, file) && line[0] == '[';
+    fclose(file);
+    inis_loaded += sound;
+    return sound ? OK : BAD_PARAMETER;
+}
+
+int is_SetColorMode(unsigned handle, int mode) { OPENED c->mono = mode == 6; return OK; }
+int is_SetFrameRate(unsigned handle, double fps, double *set) { OPENED *set = fps; return OK; }
+int is_GetImageMemPitch(unsigned handle, int *pitch) { OPENED REQUIRE(c->sequenced) *pitch = PITCH; return OK; }
+
+int is_AOI(unsigned handle, unsigned command, int *area, unsigned size) {
+    OPENED REQUIRE(command == 2 && size == 16)
+    area[2] = WIDTH, area[3] = HEIGHT;
+    return OK;
+}
+
+int is_AllocImageMem(unsigned handle, int width, int height, int bits, char **memory, int *id) {
+    OPENED REQUIRE(c->mono && width == WIDTH && height == HEIGHT && bits == 8 && c->allocated < SLOTS)
+    *memory = c->memory[c->allocated] = malloc(PITCH * HEIGHT);
+    *id = ++c->allocated;
+    buffers_held++;
+    return OK;
+}
+
+int is_FreeImageMem(unsigned handle, char *memory, int id) {
+    OPENED REQUIRE(!c->sequenced && memory == c->memory[id - 1])
+    free(memory);
+    buffers_held--;
+    return OK;
+}
+
+int is_AddToSequence(unsigned handle, char *memory, int id) {
+    OPENED REQUIRE(!c->queued && memory == c->memory[id - 1])
+    c->sequenced++;
+    return OK;
+}
+
+int is_ClearSequence(unsigned handle) { OPENED REQUIRE(!c->live && !c->queued) c->sequenced = 0; return OK; }
+int is_CaptureVideo(unsigned handle, int wait) { OPENED REQUIRE(c->queued) c->live = 1; return OK; }
+int is_StopLiveVideo(unsigned handle, int wait) { OPENED c->live = 0; return OK; }
+
+int is_UnlockSeqBuf(unsigned handle, int id, char *memory) {
+    OPENED REQUIRE(c->locked[id - 1] && memory == c->memory[id - 1])
+    memset(memory, 0, PITCH * HEIGHT); /* whoever has not copied the frame has lost it */
+    c->locked[id - 1] = 0;
+    return OK;
+}
+
+int is_Exposure(unsigned handle, unsigned command, double *ms, unsigned size) {
+    OPENED REQUIRE(command == 12 && size == sizeof *ms)
+    if (unplugged[n]) return BAD_HANDLE;
+    c->exposure = *ms = (int)(*ms * 50 + 0.5) / 50.0;
+    return OK;
+}
+
+int is_ImageQueue(unsigned handle, unsigned command, Wait *wait, unsigned size) {
+    OPENED
+    if (command < 2) { REQUIRE(c->sequenced && !c->live) c->queued = command == 0; return OK; }
+    REQUIRE(command == 2 && size == sizeof *wait && c->live && wait->timeout)
+    usleep(10000);
+    int code = next_code[n], slot = 0;
+    next_code[n] = OK;
+    while (slot < c->sequenced && c->locked[slot]) slot++;
+    if (unplugged[n]) return FAILED;
+    if (code == TIMED_OUT || slot == c->sequenced) return TIMED_OUT;
+    unsigned char *pixels = memset(c->memory[slot], 0xEE, PITCH * HEIGHT);
+    for (int y = 0; y < HEIGHT; y++)
+        for (int x = 0; x < WIDTH; x++) {
+            double light = scene[y][x] * c->exposure / 5;
+            pixels[y * PITCH + x] = light > 255 ? 255 : light;
+        }
+    pixels[0] = c->frames += !frozen;
+    pixels[1] = n;
+    c->locked[slot] = 1;
+    *wait->memory = c->memory[slot], *wait->id = slot + 1;
+    return code;
+}
