@@ -3,16 +3,17 @@
 import json
 import sys
 import warnings
-from enum import IntEnum
+from enum import Enum, IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidelong.errors import InputError
+from sidelong.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
     from sidelong.recognition.pipeline import Pipeline
+    from sidelong.station.config import RigConfig
     from sidelong.store.gallery import Gallery
 
 
@@ -23,7 +24,17 @@ class Status(IntEnum):
     NO_IRIS = 3
 
 
-Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the gallery lives.")]
+class Side(str, Enum):
+    left = "left"
+    right = "right"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Side | None":
+        return next((side for side in cls if str(value).lower() in (side.value, side.value[0])), None)
+
+
+Eye = typer.Option(parser=Side, metavar="left|right", help="Which of the person's eyes this is.")
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the gallery and captures live.")]
 Models = Annotated[Path | None, typer.Option(metavar="DIR", help="A model bundle, in place of the shipped one.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use. All of them by default.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -31,6 +42,7 @@ Fmr = Annotated[float | None, typer.Option(help="False-match rate of the whole a
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The person's name.")]
 Images = Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Near-infrared pictures of an eye.")]
 Config = Annotated[Path, typer.Option(metavar="RIG.toml", help="The rig's configuration.")]
+MaybeConfig = Annotated[Path | None, typer.Option(metavar="RIG.toml", help="The rig's configuration.")]
 
 
 def open_pipeline(models: Path | None) -> "Pipeline":
@@ -47,6 +59,22 @@ def open_gallery(data: Path | None) -> "Gallery":
     return Gallery(data_folder(data))
 
 
+def open_rig(config: Path | None, data: Path | None, models: Path | None) -> "RigConfig":
+    """The virtual rig if there is no file. The options override the file."""
+    from sidelong.station.config import read_config, virtual_rig
+
+    rig = read_config(config) if config else virtual_rig()
+    return rig.model_copy(update={"data": data or rig.data, "models": models or rig.models})
+
+
+def ask(question: str, otherwise: str, default: bool = False) -> None:
+    """Goes on only if the answer is yes."""
+    try:
+        typer.confirm(question, default, abort=True, err=True)
+    except typer.Abort:
+        raise InputError(otherwise) from None
+
+
 def show(as_json: bool, data: Any, text: str) -> None:
     print(json.dumps(data, allow_nan=False) if as_json else text, flush=True)
 
@@ -61,6 +89,6 @@ def run(app: typer.Typer) -> None:
     warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         app()
-    except (InputError, OSError) as error:
+    except (InputError, Unavailable, OSError) as error:
         warn(f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error))
         sys.exit(Status.BAD_INPUT)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sidelong.cli.common import Models, open_gallery, open_pipeline, warn
+from sidelong.cli.common import Models, open_rig, warn
 
 
 def demo(
@@ -15,13 +15,12 @@ def demo(
     models: Models = None,
 ) -> None:
     """Run the station on the virtual rig, with a gallery that is thrown away afterwards."""
-    from sidelong.station.config import RigConfig, VirtualConfig
     from sidelong.station.station import Station
     from sidelong.store.token import station_token
-    from sidelong.web.server import serve, sign_in_link
+    from sidelong.web.server import serve
 
-    def listening(chosen: int) -> None:
-        link = sign_in_link(chosen, token)
+    def listening(address: str) -> None:
+        link = f"{address}/?token={token}"
         warn("Sidelong is running on simulated eyes. Ctrl+C stops it. Sign in with this link:")
         print(link, flush=True)
         if browse:
@@ -29,5 +28,4 @@ def demo(
 
     with tempfile.TemporaryDirectory(prefix="sidelong-demo-") as folder:
         token = station_token(Path(folder))
-        station = Station(RigConfig(camera=VirtualConfig()), open_pipeline(models), open_gallery(Path(folder)))
-        serve(station, token, port, listening)
+        serve(Station(open_rig(None, Path(folder), models)), token, port, listening)

@@ -1,22 +1,16 @@
 from dataclasses import asdict
-from enum import Enum
 from typing import Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Data, Images, Models, Name, Status, open_gallery, open_pipeline, show
+from sidelong.cli.common import AsJson, Data, Eye, Images, Models, Name, Side, Status, open_gallery, open_pipeline, show
 from sidelong.cli.frames import read_frames
-
-
-class Side(str, Enum):
-    left = "left"
-    right = "right"
 
 
 def enroll(
     name: Name,
     images: Images,
-    eye: Annotated[Side | None, typer.Option(case_sensitive=False, help="Which of the person's eyes this is.")] = None,
+    eye: Annotated[Side | None, Eye] = None,
     data: Data = None,
     models: Models = None,
     as_json: AsJson = False,

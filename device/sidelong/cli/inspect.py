@@ -1,4 +1,3 @@
-import time
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,10 +6,11 @@ import typer
 
 from sidelong.cli.common import AsJson, Images, Models, Status, open_pipeline, show, warn
 from sidelong.errors import InputError
+from sidelong.timing import Stopwatch
 
 if TYPE_CHECKING:
     from sidelong.arrays import Array
-    from sidelong.recognition.pipeline import Pipeline, Reading
+    from sidelong.recognition.pipeline import Reading
 
 
 def inspect(
@@ -20,6 +20,7 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Show each image's geometry, gaze, quality and timings."""
+    from sidelong.recognition.iso_quality import iso_quality
     from sidelong.recognition.summary import summary
     from sidelong.store.images import read_image
 
@@ -32,27 +33,18 @@ def inspect(
             warn(str(error))
             unreadable = True
             continue
-        reading, timings = _timed(pipeline, image)
+        watch = Stopwatch()
+        reading, timings = pipeline.read(image, watch), watch.timings_ms()
         usable |= reading.template is not None
-        show(as_json, {"path": str(path), **summary(reading), "timings_ms": timings}, _text(path, reading, timings))
+        standard = iso_quality(image, reading)
+        found = {"path": str(path), **summary(reading), "iso_quality": standard, "timings_ms": timings}
+        show(as_json, found, _text(path, reading, standard, timings))
         if out:
             _write_pictures(out, path.stem if stems[path.stem] == 1 else f"{path.stem}.{number}", image, reading)
     raise typer.Exit(Status.BAD_INPUT if unreadable else Status.DONE if usable else Status.NO_IRIS)
 
 
-def _timed(pipeline: "Pipeline", image: "Array") -> tuple["Reading", dict[str, float]]:
-    timings: dict[str, float] = {}
-    start = time.perf_counter()
-
-    def lap(stage: str) -> None:
-        timings[stage] = 1000 * (time.perf_counter() - start) - sum(timings.values())
-
-    reading = pipeline.read(image, lap)
-    timings["total"] = 1000 * (time.perf_counter() - start)
-    return reading, {stage: round(ms, 3) for stage, ms in timings.items()}
-
-
-def _text(path: Path, reading: "Reading", timings: dict[str, float]) -> str:
+def _text(path: Path, reading: "Reading", standard: dict[str, float] | None, timings: dict[str, float]) -> str:
     lines = [f"{path}: {reading.refusal or 'usable'}"]
     if reading.geometry and reading.gaze and reading.quality:
         for name, e in (("pupil", reading.geometry.pupil), ("iris", reading.geometry.iris)):
@@ -62,6 +54,8 @@ def _text(path: Path, reading: "Reading", timings: dict[str, float]) -> str:
             f"gaze     yaw {gaze.yaw_deg:.1f}, pitch {gaze.pitch_deg:.1f}, +-{gaze.uncertainty_deg:.1f} degrees"
         )
         lines.append("quality  " + ", ".join(f"{name} {value:.4g}" for name, value in vars(reading.quality).items()))
+    if standard:
+        lines.append("29794-6  " + ", ".join(f"{name} {value:.3g}" for name, value in standard.items()))
     lines.append("ms       " + ", ".join(f"{stage} {ms:.1f}" for stage, ms in timings.items()))
     return "\n  ".join(lines)
 

@@ -1,20 +1,10 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from sidelong.cli.common import Data
+from sidelong.cli.common import Data, MaybeConfig, open_rig
 
 
-def link(
-    config: Annotated[Path | None, typer.Option(metavar="RIG.toml", help="Needed if it sets a port or data.")] = None,
-    data: Data = None,
-) -> None:
-    """Print a station's sign-in link."""
-    from sidelong.station.config import RigConfig, VirtualConfig, read_config
+def link(config: MaybeConfig = None, data: Data = None) -> None:
+    """Print a station's sign-in link. Give it the same --config and --data as the station."""
     from sidelong.store.files import data_folder
     from sidelong.store.token import station_token
-    from sidelong.web.server import sign_in_link
 
-    rig = read_config(config) if config else RigConfig(camera=VirtualConfig())
-    print(sign_in_link(rig.port, station_token(data_folder(data or rig.data))))
+    rig = open_rig(config, data, None)
+    print(f"{rig.address}/?token={station_token(data_folder(rig.data))}")

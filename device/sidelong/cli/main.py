@@ -7,8 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
-from sidelong.cli import compare, demo, enroll, evaluate, gallery, identify, inspect, link, serve, simulate, verify
+from sidelong.cli import gallery, iso
+from sidelong.cli.capture import capture
 from sidelong.cli.common import Data, Jobs, Models, run
+from sidelong.cli.compare import compare
+from sidelong.cli.demo import demo
+from sidelong.cli.doctor import doctor
+from sidelong.cli.enroll import enroll
+from sidelong.cli.evaluate import evaluate
+from sidelong.cli.identify import identify
+from sidelong.cli.inspect import inspect
+from sidelong.cli.link import link
+from sidelong.cli.serve import serve
+from sidelong.cli.simulate import simulate
+from sidelong.cli.verify import verify
 
 app = typer.Typer(
     help="Iris recognition up to 50 degrees off the camera's axis.",
@@ -17,22 +29,27 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-COMMANDS = (
-    demo.demo,
-    serve.serve,
-    link.link,
-    compare.compare,
-    inspect.inspect,
-    enroll.enroll,
-    verify.verify,
-    identify.identify,
-    evaluate.evaluate,
-    simulate.simulate,
+Command = Callable[..., None]
+COMMANDS: tuple[Command, ...] = (
+    *(demo, serve, link, capture, doctor),
+    *(compare, inspect, enroll, verify, identify),
+    *(evaluate, simulate),
 )
+GROUPS: dict[str, tuple[str, tuple[Command, ...]]] = {
+    "gallery": (
+        "List, rename, remove, export and import enrolled people.",
+        (gallery.list_, gallery.trail, gallery.rename, gallery.remove, gallery.export, gallery.import_),
+    ),
+    "iso": ("Write and take apart ISO/IEC 19794-6 iris image records.", (iso.pack, iso.unpack)),
+}
 SHARED = {"data", "models", "jobs"}
 
 
-def _taking_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+def _name(command: Command) -> str:
+    return command.__name__.rstrip("_")
+
+
+def _taking_shared_options(command: Command) -> Command:
     """Lets a script pass the same shared options to every command, also to one that has no use for some."""
     own = signature(command).parameters
     hidden = Annotated[str | None, typer.Option(hidden=True)]
@@ -46,17 +63,23 @@ def _taking_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return tolerant
 
 
-for command in COMMANDS:
-    app.command()(_taking_shared_options(command))
-app.add_typer(gallery.app, name="gallery")
+def _with_commands(parent: typer.Typer, commands: tuple[Command, ...]) -> typer.Typer:
+    for command in commands:
+        parent.command(_name(command))(_taking_shared_options(command))
+    return parent
+
+
+_with_commands(app, COMMANDS)
+for group, (summary, members) in GROUPS.items():
+    app.add_typer(_with_commands(typer.Typer(help=summary, no_args_is_help=True), members), name=group)
 
 
 @app.callback()
 def shared(context: typer.Context, data: Data = None, models: Models = None, jobs: Jobs = None) -> None:
     # These may stand before the command's name as well as after it.
     given = {name: value for name, value in (("data", data), ("models", models), ("jobs", jobs)) if value}
-    inner = dict.fromkeys(("list", "trail", "remove", "export", "import"), given)
-    context.default_map = {command.__name__: given for command in COMMANDS} | {"gallery": inner}
+    groups = {group: dict.fromkeys(map(_name, members), given) for group, (_, members) in GROUPS.items()}
+    context.default_map = dict.fromkeys(map(_name, COMMANDS), given) | groups
 
 
 def main() -> None:

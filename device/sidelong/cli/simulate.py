@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sidelong.angles import parse_angles
 from sidelong.cli.common import Jobs, Models, warn
 from sidelong.errors import InputError
 
@@ -31,9 +32,9 @@ def simulate(
     from sidelong.evaluation.workers import map_on_cores, map_with_pipeline
     from sidelong.simulator.dataset import SIDES, Shot, deal_angles, write_simulated, write_turned
     from sidelong.simulator.scene import MAX_YAW_DEG
-    from sidelong.store.manifest import NAME, parse_angle, read_manifest, write_manifest
+    from sidelong.store.manifest import NAME, read_manifest, write_manifest
 
-    stops = [parse_angle(text) for text in angles.split(",")]
+    stops = parse_angles(angles)
     if max(map(abs, stops)) > MAX_YAW_DEG:
         raise InputError(f"The simulator turns an eye by at most {MAX_YAW_DEG:g} degrees")
     if source and (subjects or wild or frames > 1):

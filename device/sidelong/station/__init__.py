@@ -1,1 +1,1 @@
-"""The daemon: frame loop, attempts and their results."""
+"""The daemon: frame loops, attempts, capture sessions and events."""

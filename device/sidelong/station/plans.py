@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sidelong.errors import InputError
-from sidelong.recognition.attempt import Attempt, Enrolled
+from sidelong.recognition.attempt import Attempt, Decision, Enrolled
 from sidelong.recognition.enrolment import best_views, strays
 from sidelong.recognition.gates import Refusal
 from sidelong.recognition.match import Matcher
@@ -34,6 +34,10 @@ class Verdict:
     threshold: float
     frames: int
     refusal: Refusal | None
+
+    @property
+    def outcome(self) -> str:
+        return "match" if self.match else "no match" if self.frames else "no usable iris"
 
 
 class Plan(Protocol):
@@ -98,7 +102,8 @@ class Recognise:
         candidates = gallery.views() if name is None else gallery.require(name)
         if not candidates:
             raise InputError("Nobody is enrolled yet")
-        self._gallery, self._claim = gallery, None if name is None else candidates[0].name
+        self._gallery, self.claim = gallery, None if name is None else candidates[0].name
+        self.action = "verify" if self.claim else "identify"
         self._attempt = Attempt(matcher, candidates, fmr, frames)
         self._refusals: list[Refusal] = []
 
@@ -109,10 +114,14 @@ class Recognise:
             self._refusals.append(reading.refusal)
         return self._attempt.decision.match or self._attempt.spent
 
+    @property
+    def decision(self) -> Decision:
+        return self._attempt.decision
+
     def finish(self) -> Verdict:
-        decision = self._attempt.decision
-        if name := self._claim or decision.name:
+        decision = self.decision
+        if name := self.claim or decision.name:
             self._gallery.require(name)  # someone removed meanwhile is neither let in nor written back into the trail
-        outcome = "match" if decision.match else "no match" if decision.frames else "no usable iris"
-        self._gallery.record("verify" if self._claim else "identify", name, outcome, decision.distance)
-        return Verdict(**vars(decision), refusal=None if decision.frames else _commonest(self._refusals))
+        verdict = Verdict(**vars(decision), refusal=None if decision.frames else _commonest(self._refusals))
+        self._gallery.record(self.action, name, verdict.outcome, decision.distance)
+        return verdict

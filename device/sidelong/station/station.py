@@ -1,151 +1,162 @@
-"""The frame loop, and the one attempt at a time that it serves."""
+"""Puts a rig's parts together, and runs their threads."""
 
-import logging
 import threading
 import time
-from concurrent.futures import Future, wait
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import cv2
+from threadpoolctl import threadpool_limits
 
-from sidelong.arrays import Array
-from sidelong.errors import InputError
-from sidelong.recognition.overlay import overlay, strip_picture
-from sidelong.recognition.pipeline import Pipeline, Reading
+from sidelong.errors import InputError, Unavailable
+from sidelong.inference.bundle import load_bundle
+from sidelong.recognition.gates import GATES
+from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.summary import summary
-from sidelong.rig.virtual import Sitting, VirtualCamera
+from sidelong.rig.arm import Arm
+from sidelong.rig.settings import VirtualConfig
+from sidelong.rig.virtual import Seat, Sitting, VirtualCamera
+from sidelong.station.attempts import Attempts
 from sidelong.station.config import RigConfig
-from sidelong.station.plans import Enrol, Enrolment, Plan, Recognise, Verdict
-from sidelong.store.gallery import EnrolledEye, Gallery
+from sidelong.station.evaluator import Evaluator
+from sidelong.station.events import Events
+from sidelong.station.lookout import Lookout
+from sidelong.station.people import People
+from sidelong.station.recorder import Recorder
+from sidelong.station.service import feed_watchdog
+from sidelong.station.sessions import overview
+from sidelong.station.turn import Turn
+from sidelong.store.files import data_folder
 
-log = logging.getLogger(__name__)
-__all__ = ["EnrolledEye", "Enrolment", "Sitting", "Station", "Unavailable", "Verdict"]
-
-
-class Unavailable(RuntimeError):
-    """The station cannot take an attempt now: it is busy, or its camera has failed."""
-
-
-@dataclass(frozen=True)
-class _Frame:
-    number: int
-    image: Array
-    reading: Reading
-
-
-@dataclass(frozen=True)
-class _Job:
-    plan: Plan
-    deadline: float
-    done: Future[None] = field(default_factory=Future)
+__all__ = ["Sitting", "Station"]
+LONGEST_READ_S = 20.0  # a driver that has not come back by then has hung
 
 
 class Station:
-    """Use as a context manager: the loop runs in a thread of its own until the block ends."""
+    """Use as a context manager: the cameras run until the block ends."""
 
-    def __init__(self, config: RigConfig, pipeline: Pipeline, gallery: Gallery) -> None:
-        self._config, self._pipeline, self._gallery = config, pipeline, gallery
-        self._camera = config.camera.open()
-        self._frame: _Frame | None = None
-        self._fault: str | None = None
-        self._job: _Job | None = None
-        self._attempting, self._feeding = threading.Lock(), threading.Lock()
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._loop, name="frames", daemon=True)
+    def __init__(self, config: RigConfig) -> None:
+        self.config, self.data = config, data_folder(config.data)
+        self.bundle = load_bundle(config.models, config.backend)
+        self.pipeline, self.people = Pipeline(self.bundle, config.pipeline), People(self.data)
+        self.events, self.turn = Events(), Turn()
+        self.stopping = threading.Event()
+        camera = config.camera
+        self._seat = seat = Seat(camera.subject, camera.angle_deg) if isinstance(camera, VirtualConfig) else Seat()
+        self.lookouts = {name: Lookout(name, c, seat, self.pipeline, self.events) for name, c in config.cameras.items()}
+        self.arm = Arm(config.arm, seat)
+        self._deciding = self.lookouts[config.attempt.camera]
+        gallery, captures = self.people.gallery, self.people.captures
+        self.attempts = Attempts(config.attempt, gallery, self.pipeline.matcher, self._deciding, self.turn, self.events)
+        lookouts = list(self.lookouts.values())
+        self.recorder = Recorder(config.capture, captures, lookouts, self.arm, seat, self.turn, self.events)
+        options = ["--models", str(self.bundle.folder), "--pipeline", config.pipeline]
+        self.evaluator = Evaluator(captures, self.people.reports, options, self.events)
 
     def __enter__(self) -> "Station":
-        self._thread.start()
+        # Each camera has its thread. The libraries' own pools would only spin beside them.
+        cv2.setNumThreads(1)
+        threadpool_limits(1)
+        self._warm_up()
+        self.people.captures.recover()
+        with ExitStack() as undo:
+            undo.callback(self.arm.close)
+            with suppress(Unavailable):  # it shows in the arm's state, and the stage is opened again when needed
+                self.arm.look()
+            for lookout in self.lookouts.values():
+                self._spawn(undo, partial(lookout.feed.run, lookout.feed.open()))
+                self._spawn(undo, lookout.run)
+            self._spawn(undo, partial(feed_watchdog, self._turning))
+            undo.callback(self.evaluator.stop)
+            undo.callback(self.recorder.pause)
+            self._undo = undo.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
+        self.interrupt()
+        self._undo.close()
 
-    def _loop(self) -> None:
-        number, pause = 0, 0.0
-        while not self._stop.wait(pause):
-            started, number = time.monotonic(), number + 1
-            job = self._job  # taken first, so that an attempt never sees a frame from before it began
-            try:
-                image = self._camera.read()
-                self._frame, self._fault = _Frame(number, image, self._pipeline.read(image)), None
-            except Exception as error:  # the loop must outlive a bad frame
-                if str(error) != self._fault:
-                    log.error("No frame: %s", error, exc_info=not isinstance(error, InputError))
-                self._frame, self._fault = None, str(error)
-            if job and self._frame:
-                self._feed(job, self._frame.reading)
-            pause = max(0.0, started + 1 / self._config.camera.fps - time.monotonic())
+    def _spawn(self, undo: ExitStack, loop: Callable[[threading.Event], None]) -> None:
+        thread = threading.Thread(target=loop, args=(self.stopping,), daemon=True)
+        thread.start()
+        undo.callback(thread.join, LONGEST_READ_S)
+        undo.callback(self.stopping.set)
 
-    def _feed(self, job: _Job, reading: Reading) -> None:
-        with self._feeding:
-            if job is not self._job or job.done.done() or time.monotonic() > job.deadline:
-                return
-            try:
-                if job.plan.feed(reading):
-                    job.done.set_result(None)
-            except Exception as error:  # raised again in the caller's thread
-                job.done.set_exception(error)
+    def _warm_up(self) -> None:
+        """Kernels are compiled and engines built on first use, which must not happen on an attempt's time."""
+        if template := self.pipeline.read(VirtualCamera(Seat(), frontal=True).read()).template:
+            self.pipeline.matcher.compare(template, template)
 
-    def _run(self, plan: Plan) -> None:
-        """Feeds `plan` until it has seen enough or its time is up."""
-        if not self._attempting.acquire(blocking=False):
-            raise Unavailable("Another attempt is under way")
-        try:
-            seconds = self._config.attempt.seconds
-            job = self._job = _Job(plan, time.monotonic() + seconds)
-            wait([job.done], seconds)
-            with self._feeding:
-                self._job = None
-        finally:
-            self._attempting.release()
-        if job.done.done():
-            job.done.result()
-        elif self._fault:
-            raise Unavailable(f"The camera gives no frames: {self._fault}")
+    def _turning(self, within_s: float) -> bool:
+        now = time.monotonic()
+        return all(
+            now - each.ticked < within_s and now - each.feed.ticked < LONGEST_READ_S + each.config.timeout_s
+            for each in self.lookouts.values()
+        )
 
-    def enrol(self, name: str, eye: str) -> Enrolment:
-        plan = Enrol(self._gallery, self._pipeline.matcher, name, eye, self._config.attempt.frames)
-        self._run(plan)
-        return plan.finish()
+    def interrupt(self) -> None:
+        """Ends whatever is under way, for good."""
+        self.stopping.set()
+        self.turn.halt.set()
 
-    def recognise(self, name: str | None) -> Verdict:
-        settings = self._config.attempt
-        plan = Recognise(self._gallery, self._pipeline.matcher, name, settings.fmr, settings.frames)
-        self._run(plan)
-        return plan.finish()
+    def home(self) -> None:
+        with self.turn.take("homing") as halt:
+            self.arm.home(halt)
 
-    def people(self) -> list[EnrolledEye]:
-        return self._gallery.eyes()
-
-    def remove(self, name: str) -> None:
-        self._gallery.remove(name)
+    def erase(self, name: str) -> None:
+        sessions = self.people.sessions_of(name)
+        if (progress := self.recorder.progress) and progress.session.id in sessions:
+            self.recorder.dismiss()
+        if (job := self.evaluator.current) and set(job.sessions) & set(sessions):
+            self.evaluator.stop()
+            self.evaluator.current = None
+        self.people.erase(name)
+        self.attempts.forget()
 
     def seat(self, sitting: Sitting) -> None:
-        if not isinstance(self._camera, VirtualCamera):
+        if not isinstance(self.config.camera, VirtualConfig):
             raise InputError("This station's camera is not the virtual one")
-        self._camera.sitting = sitting
+        if self.turn.doing == "capture session":
+            raise Unavailable("A capture session is under way")
+        self._seat.subject, self._seat.angle_deg = sitting.subject, sitting.angle_deg
+        self.attempts.forget()
 
-    def state(self) -> dict[str, Any]:
-        frame = self._frame
+    def lookout(self, camera: str | None) -> Lookout:
+        """The named camera's, or that of the one that attempts use."""
+        for name, lookout in self.lookouts.items():
+            if name == (camera or self._deciding.name):
+                return lookout
+        raise InputError(f"This rig has no {camera} camera")
+
+    def about(self) -> dict[str, Any]:
+        """What stays the same while the station runs."""
         return {
-            "frame": frame and frame.number,
-            "reading": frame and summary(frame.reading),
-            "fault": self._fault,
-            "busy": self._attempting.locked(),
-            "virtual": self._camera.sitting if isinstance(self._camera, VirtualCamera) else None,
+            "version": version("sidelong"),
+            "backend": self.bundle.backend,
+            "fallback": self.bundle.fallback,
+            "bundle": str(self.bundle.folder),
+            "encoder": self.pipeline.matcher.encoder,
+            "data": str(self.data),
+            "gates": [gate._asdict() for gate in GATES],
+            "rig": self.config.model_copy(update={"stage": self.config.arm}).model_dump(mode="json", exclude_none=True),
         }
 
-    def frame_jpeg(self, drawn_on: bool) -> bytes | None:
-        if not (frame := self._frame):
-            return None
-        return _jpeg(overlay(frame.image, frame.reading) if drawn_on else frame.image)
-
-    def strip_jpeg(self) -> bytes | None:
-        frame = self._frame
-        return _jpeg(strip_picture(frame.reading.strip)) if frame and frame.reading.strip else None
-
-
-def _jpeg(picture: Array) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+    def state(self) -> dict[str, Any]:
+        sight, progress, job = self._deciding.sight, self.recorder.progress, self.evaluator.current
+        return {
+            "frame": sight and sight.frame.number,
+            "reading": sight and summary(sight.reading),
+            "fault": self._deciding.fault,
+            "busy": self.turn.doing is not None,
+            "virtual": asdict(self._seat) if isinstance(self.config.camera, VirtualConfig) else None,
+            "cameras": {name: lookout.figures() for name, lookout in self.lookouts.items()},
+            "stage": asdict(self.arm.state()),
+            "attempt": self.attempts.progress,
+            "verdict": self.attempts.verdict,
+            "capture": progress and vars(progress) | {"session": overview(progress.session)},
+            "evaluation": job and asdict(job),
+        }

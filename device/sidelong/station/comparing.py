@@ -1,0 +1,47 @@
+"""Two images compared, with pictures of where they agree."""
+
+import threading
+from dataclasses import asdict
+from typing import Any
+
+from sidelong.errors import Unavailable
+from sidelong.recognition.disagreement import disagreement_picture
+from sidelong.recognition.overlay import overlay, strip_picture
+from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.summary import summary
+from sidelong.recognition.threshold import threshold_for
+from sidelong.station.pictures import LIVE_WIDTH, data_url, jpeg
+from sidelong.store.images import decode_image
+
+_one_at_a_time = threading.Lock()  # a large image takes much memory
+
+
+def compare_files(pipeline: Pipeline, fmr: float, files: list[tuple[str, bytes]]) -> dict[str, Any]:
+    """`files` are two names, each with its content. Nothing is stored."""
+    if not _one_at_a_time.acquire(timeout=30):
+        raise Unavailable("Other comparisons are under way")
+    try:
+        sides, templates = [], []
+        for name, content in files:
+            reading = pipeline.read(image := decode_image(content, name))
+            pictures = {
+                "overlay": data_url(jpeg(overlay(image, reading, LIVE_WIDTH))),
+                "strip": reading.strip and data_url(jpeg(strip_picture(reading.strip))),
+            }
+            sides.append({"name": name, **summary(reading), **pictures})
+            templates.append(reading.template)
+    finally:
+        _one_at_a_time.release()
+    first, second = templates
+    result: dict[str, Any] = {
+        "match": False,
+        "distance": None,
+        "threshold": threshold_for(fmr),
+        "images": sides,
+        "disagreement": None,
+    }
+    if first and second:
+        comparison = pipeline.matcher.compare(first, second)
+        result |= asdict(comparison) | {"match": comparison.distance <= threshold_for(fmr)}
+        result["disagreement"] = data_url(jpeg(disagreement_picture(first, second)))
+    return result

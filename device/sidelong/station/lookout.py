@@ -1,0 +1,115 @@
+"""The frame loop of one camera. It reads the newest frame, and waits for nobody."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sidelong.errors import Unavailable
+from sidelong.recognition.pipeline import Pipeline, Reading
+from sidelong.rig.exposure import iris_level, next_exposure_ms
+from sidelong.rig.feed import Feed, Frame
+from sidelong.rig.newest import Newest
+from sidelong.rig.settings import CameraConfig
+from sidelong.rig.virtual import Seat
+from sidelong.station.events import Events
+from sidelong.store.session import CameraName
+from sidelong.timing import Stopwatch
+
+log = logging.getLogger(__name__)
+TICK_S = 0.1
+STALE_S = 2.0  # from a frame's arrival
+RECENT = 4
+
+
+@dataclass(frozen=True)
+class Sight:
+    frame: Frame
+    reading: Reading
+    timings_ms: dict[str, float]
+
+
+class Lookout:
+    def __init__(self, name: CameraName, config: CameraConfig, seat: Seat, pipeline: Pipeline, events: Events) -> None:
+        self.name, self.config, self._pipeline, self._events = name, config, pipeline, events
+        self.feed = Feed(lambda: config.open(seat, name == "frontal"), config.fps, config.exposure.ms)
+        self.recent: tuple[Sight, ...] = ()
+        self.read = self.dropped = 0
+        self.ticked = self._iris_seen = time.monotonic()
+        self._newest: Newest[Sight] = Newest()
+        self._ends: deque[float] = deque(maxlen=30)
+        self._error: str | None = None
+
+    @property
+    def fault(self) -> str | None:
+        return self.feed.fault or self._error
+
+    @property
+    def sight(self) -> Sight | None:
+        """The newest, unless it is too old to say anything about now."""
+        sight = self._newest.value
+        fresh = sight and time.monotonic() - sight.frame.arrived < STALE_S + 1 / self.config.fps
+        return sight if fresh and not self.fault else None
+
+    def run(self, stop: threading.Event) -> None:
+        frame, told = None, None
+        while not stop.is_set():
+            if newer := self.feed.newest.after(frame, TICK_S):
+                self.dropped += newer.number - (frame.number if frame else 0) - 1
+                self._look(frame := newer)
+            if told != (fault := self.fault):
+                self._events.publish("camera", "fault" if fault else "back", camera=self.name, detail=fault)
+                told, self.recent = fault, ()
+            self.ticked = time.monotonic()
+
+    def _look(self, frame: Frame) -> None:
+        before, watch = self.recent[-1].reading.geometry if self.recent else None, Stopwatch()
+        try:
+            reading = self._pipeline.read(frame.image, watch, before.iris if before else None)
+        except Exception as error:  # the loop must outlive a frame that it cannot read
+            if not self._error:
+                log.exception("Cannot read a frame of the %s camera", self.name)
+            self._error = f"A frame could not be read: {error}"
+            return
+        sight, now = Sight(frame, reading, watch.timings_ms()), time.monotonic()
+        self._error, self.read, self.recent = None, self.read + 1, (*self.recent[1 - RECENT :], sight)
+        self._ends.append(now)
+        self._newest.put(sight)
+        if frame.exposure_ms is not None:
+            if (level := iris_level(reading)) is not None:
+                self._iris_seen = now
+            wanted = next_exposure_ms(self.config.exposure, frame.exposure_ms, level, now - self._iris_seen)
+            if wanted != frame.exposure_ms:
+                self.feed.wanted_exposure_ms = wanted
+
+    def sights(self, patience_s: float, halt: threading.Event) -> Iterator[Sight]:
+        """Those certainly taken from now on, until `halt` is set or the time is up. Raises if it ends on a fault."""
+        since, seen = time.monotonic(), None
+        while not halt.is_set() and (left := since + patience_s - time.monotonic()) > 0:
+            if newer := self._newest.after(seen, min(left, TICK_S)):
+                seen = newer
+                if seen.frame.earliest >= since and time.monotonic() - seen.frame.arrived < STALE_S and not self.fault:
+                    yield seen
+        if not halt.is_set():
+            self.require_frames()
+
+    def require_frames(self) -> None:
+        if self.fault:
+            raise Unavailable(f"The {self.name} camera gives no frames: {self.fault}")
+
+    def figures(self) -> dict[str, Any]:
+        sight, ends = self.sight, self._ends.copy()
+        return {
+            "driver": self.config.driver,
+            "fault": self.fault,
+            "fps": (len(ends) - 1) / (ends[-1] - ends[0]) if sight and len(ends) > 1 else 0.0,
+            "frames": self.read,
+            "dropped": self.dropped,
+            "bad_frames": self.feed.bad_frames,
+            "faults": self.feed.faults,
+            "exposure_ms": sight and sight.frame.exposure_ms,
+            "timings_ms": sight and sight.timings_ms,
+        }

@@ -1,0 +1,20 @@
+"""Tells systemd how the station is, if systemd started it."""
+
+import os
+import socket
+import threading
+from collections.abc import Callable
+
+
+def notify(message: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.sendto(message.encode(), "\0" + address[1:] if address.startswith("@") else address)
+
+
+def feed_watchdog(turning: Callable[[float], bool], stop: threading.Event) -> None:
+    """`turning(seconds)` says whether every frame loop has gone round within that time."""
+    limit_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6
+    while limit_s and not stop.wait(limit_s / 4):
+        if turning(limit_s / 2):
+            notify("WATCHDOG=1")
