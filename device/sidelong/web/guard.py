@@ -1,54 +1,91 @@
-"""Stands before every route: only this machine's pages, and only with the token."""
+"""Stands before every route: only this station's own pages, only with the token, and only so much."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Sequence
+from pathlib import Path
 
-from fastapi import Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
+from fastapi import Response
+from fastapi.requests import HTTPConnection
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+MOST_UPLOAD_BYTES = 20_000_000  # for each of a comparison's two images
 MOST_BODY_BYTES = 16_384
+LARGER_BODIES = {"/api/compare": 2 * MOST_UPLOAD_BYTES * 4 // 3 + MOST_BODY_BYTES}
+REQUESTS_EACH_S, BURST = 300, 600
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src blob: data:; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
+    "form-action 'self'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 SIGN_IN = "Sidelong needs its sign-in link. `sidelong demo` prints one, and so does `sidelong link`."
+SIGN_IN_PAGE = Path(__file__).with_name("sign-in.html").read_bytes()
+
+
+class Allowance:
+    """A token bucket."""
+
+    def __init__(self) -> None:
+        self._left, self._then = float(BURST), 0.0
+
+    def spend(self, now: float) -> bool:
+        self._left, self._then = min(self._left + (now - self._then) * REQUESTS_EACH_S, BURST), now
+        allowed = self._left >= 1
+        self._left -= allowed
+        return allowed
+
+
+def _refusal(status: int, detail: str, **headers: str) -> Response:
+    return JSONResponse({"detail": detail}, status, headers)
 
 
 class Guard:
-    def __init__(self, token: str) -> None:
-        self._token = token
+    def __init__(self, app: ASGIApp, token: str, names: Sequence[str], scheme: str) -> None:
+        self._app, self._token, self._scheme = app, token, scheme
+        self._names = {name.lower().strip("[]") for name in (*LOOPBACK_NAMES, *names)}
+        # Apart, so that a flood without the token cannot lock out those who have it.
+        self._allowances = {True: Allowance(), False: Allowance()}
 
-    async def __call__(self, request: Request, route: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = self._intercept(request) or await route(request)
-        response.headers.update(HEADERS)
-        return response
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        if scope["type"] == "http":
+            await (self._intercept(HTTPConnection(scope)) or self._app)(scope, receive, send_with_headers)
+        else:  # no route takes a WebSocket
+            await send({"type": "websocket.close", "code": 1008})
 
     def _is_token(self, offered: str) -> bool:
-        return secrets.compare_digest(offered.encode(), self._token.encode())
+        return secrets.compare_digest(offered.strip().encode(errors="replace"), self._token.encode())
 
-    def _intercept(self, request: Request) -> Response | None:
-        host, path = request.headers.get("host", ""), request.scope["path"]
+    def _intercept(self, request: HTTPConnection) -> Response | None:
+        headers, path = request.headers, request.scope["path"]
+        host = headers.get("host", "").lower()
         name, _, port = host.rpartition(":") if host.rpartition(":")[2].isdigit() else (host, "", "80")
-        if (
-            name.strip("[]") not in LOOPBACK_NAMES
-            or request.headers.get("origin", f"http://{host}") != f"http://{host}"
-        ):
-            return JSONResponse({"detail": "This request names another host or origin"}, 403)
-        if path == "/healthz":
-            return None
-        cookie = (
-            f"sidelong_{port}"  # browsers share cookies between ports, and two stations must not displace each other
-        )
-        if path == "/" and self._is_token(request.query_params.get("token", "")):
+        origin = f"{self._scheme}://{host}"
+        if name.strip("[]") not in self._names or headers.get("origin", origin) != origin:
+            return _refusal(403, "This request names another host or origin")
+        cookie = f"sidelong_{port}"  # browsers share cookies between ports, and a machine may run two stations
+        by_link = path == "/" and self._is_token(request.query_params.get("token", ""))
+        offered = headers.get("authorization", "").removeprefix("Bearer "), request.cookies.get(cookie, "")
+        known = by_link or any(map(self._is_token, offered))
+        if not self._allowances[known].spend(time.monotonic()):
+            return _refusal(429, f"The limit is {REQUESTS_EACH_S} requests a second", **{"Retry-After": "1"})
+        if by_link:
             redirect = RedirectResponse("/", 303)
-            redirect.set_cookie(cookie, self._token, httponly=True, samesite="lax")
+            redirect.set_cookie(cookie, self._token, httponly=True, samesite="lax", secure=self._scheme == "https")
             return redirect
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if not (self._is_token(bearer) or self._is_token(request.cookies.get(cookie, ""))):
-            return PlainTextResponse(SIGN_IN, 401) if path == "/" else JSONResponse({"detail": SIGN_IN}, 401)
-        if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > MOST_BODY_BYTES:
-            return JSONResponse({"detail": f"A body must state its length, at most {MOST_BODY_BYTES} bytes"}, 413)
+        if not known and path != "/healthz":
+            return HTMLResponse(SIGN_IN_PAGE, 401) if path == "/" else _refusal(401, SIGN_IN)
+        most = LARGER_BODIES.get(path, MOST_BODY_BYTES)
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > most:
+            return _refusal(413, f"A body must state its length, which may be at most {most:,} bytes")
         return None

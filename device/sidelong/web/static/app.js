@@ -1,0 +1,68 @@
+// Shows one page at a time, and hands it the station's state. A page has `enter(system)`, and may have `update(state)`.
+import { Refused, get, post, request } from "./api.js";
+import { $, action, complain, say } from "./dom.js";
+import * as capture from "./pages/capture.js";
+import * as compare from "./pages/compare.js";
+import * as evaluate from "./pages/evaluate.js";
+import * as live from "./pages/live.js";
+import * as people from "./pages/people.js";
+import * as system from "./pages/system.js";
+import { noteVerdict } from "./widgets.js";
+
+const PAGES = { live, people, capture, evaluate, compare, system };
+const WITH_PICTURES = new Set([live, people, capture]);
+const PERIOD_MS = 100, IDLE_PERIOD_MS = 400, RETRY_MS = 1000, PATIENCE_MS = 3000;
+let page = live;
+let about = null; // null while the station is away
+
+async function showPage() {
+  const name = Object.hasOwn(PAGES, location.hash.slice(1)) ? location.hash.slice(1) : "live";
+  page = PAGES[name];
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+    $(link.hash.slice(1)).hidden = !link.ariaCurrent;
+  }
+  for (const other of Object.values(PAGES)) if (other !== page) other.update?.(null);
+  if (about) await page.enter(about);
+}
+
+function showTrouble(text) {
+  $("trouble").hidden = !text;
+  say($("trouble"), text && `⚠ ${text}`);
+}
+
+function troubleOf({ cameras, stage }) {
+  const faults = Object.entries(cameras).filter(([, camera]) => camera.fault);
+  const lost = faults.map(([name, { fault }]) => `The ${name} camera is away, and is being tried again: ${fault}.`);
+  return [...lost, ...(stage.fault ? [`Stage: ${stage.fault}.`] : [])].join(" ");
+}
+
+onhashchange = action(showPage);
+$("stop").onclick = action(() => post("stop"));
+addEventListener("keydown", (event) => event.key === "Escape" && !$("stop").hidden && $("stop").click());
+await showPage();
+
+// The next state is asked for only once the last is shown, so a slow viewer sees fewer frames, never older ones.
+for (;;) {
+  try {
+    const path = WITH_PICTURES.has(page) && !document.hidden ? `live?overlay=${$("overlay").checked}` : "state";
+    const state = await request("GET", path, null, PATIENCE_MS);
+    if (!about) {
+      about = await get("system");
+      await action(showPage)();
+    }
+    noteVerdict(state);
+    showTrouble(troubleOf(state));
+    $("stop").hidden = !state.busy;
+    page.update?.(state);
+  } catch (error) {
+    about = null;
+    noteVerdict(null);
+    complain(null);
+    showTrouble(error instanceof Refused ? error.message : `No connection. ${error.message} Trying again…`);
+    $("stop").hidden = true;
+    page.update?.(null);
+  }
+  const pause = about ? (WITH_PICTURES.has(page) ? PERIOD_MS : IDLE_PERIOD_MS) : RETRY_MS;
+  await new Promise((resume) => setTimeout(resume, pause));
+}

@@ -1,0 +1,70 @@
+import { post } from "../api.js";
+import { $, action, element, fill } from "../dom.js";
+import { capitalised, figuresOf, gazeOf, panelIn } from "../widgets.js";
+
+const HINT = ["Two images", "Choose or drop one image of an eye in each box. Nothing is stored."];
+const show = panelIn($("compare-verdict"));
+const boxes = [$("drop-0"), $("drop-1")];
+const files = [null, null];
+let mostBytes;
+let asked = 0;
+
+const upload = (file) => new Promise((resolve, reject) => {
+  const reader = new FileReader();
+  reader.onload = () => resolve({ name: file.name, content: reader.result.split(",")[1] ?? "" });
+  reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+  reader.readAsDataURL(file);
+});
+
+function showSide({ name, overlay, strip, refusal, gaze }, index) {
+  const note = refusal ? `⚠ ${refusal.measure} is ${refusal.value.toPrecision(3)}; the limit is ${refusal.limit}. ${refusal.advice}` : gazeOf(gaze);
+  fill(boxes[index].lastChild,
+    element("div", { className: "screen" }, element("img", { src: overlay, alt: `${name}, with outlines` })),
+    strip && element("img", { src: strip, alt: `The iris of ${name}, unrolled` }), element("p", {}, `${name}: ${note}`));
+}
+
+async function compare() {
+  const number = ++asked;
+  fill($("compare-map"));
+  boxes.forEach((box, index) => fill(box.lastChild, files[index]?.name));
+  if (files.includes(null)) return show(...HINT);
+  show("Comparing…", "");
+  try {
+    const large = files.find((file) => file.size > mostBytes);
+    if (large) throw new Error(`${large.name} is past the limit of ${mostBytes / 1e6} MB.`);
+    const [first, second] = await Promise.all(files.map(upload)), result = await post("compare", { first, second });
+    if (number === asked) showResult(result);
+  } catch (error) {
+    if (number === asked) show("⚠ Not compared", error.message, "bad");
+  }
+}
+
+function showResult(result) {
+  result.images.forEach(showSide);
+  if (result.distance === null) return show("⚠ No usable iris", "The reason is under the image.", "bad");
+  const figures = capitalised(figuresOf(result));
+  if (result.match) show("✓ Same eye", `${figures}, turned by ${Math.round(result.rotation_deg)}°`, "good");
+  else show("✕ No match", figures, "bad");
+  const key = "Where they disagree, laid out as the first strip. Dark: they agree. Bright: no better than chance. Hatched: not seen in both.";
+  fill($("compare-map"), element("figure", {},
+    element("img", { src: result.disagreement, alt: "Where the two irises disagree" }), element("figcaption", {}, key)));
+}
+
+function take(index, chosen) {
+  if (chosen.length > 1) [files[0], files[1]] = chosen;
+  else files[index] = chosen[0] ?? null;
+  return compare();
+}
+
+export function enter({ most_upload_bytes }) {
+  mostBytes = most_upload_bytes;
+  if (!asked) show(...HINT);
+}
+
+boxes.forEach((box, index) => (box.querySelector("input").onchange = action(({ target }) => take(index, [...target.files]))));
+$("compare").ondragover = (event) => event.preventDefault();
+$("compare").ondrop = (event) => {
+  event.preventDefault();
+  const box = boxes.findIndex((each) => each.contains(event.target));
+  take(box < 0 ? Math.max(files.indexOf(null), 0) : box, [...event.dataTransfer.files]);
+};
