@@ -1,5 +1,11 @@
+import csv
 import json
-from functools import partial
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,88 +14,208 @@ import torch
 from eyes import picture
 from sidelong.errors import InputError
 from sidelong.inference.bundle import SHIPPED, load_bundle
-from sidelong.recognition.pipeline import Pipeline
-from sidelong.recognition.threshold import threshold_for
-from sidelong.store.images import write_png
-from sidelong_export.cli import main as export
-from sidelong_training import gaze
+from sidelong.inference.graphs import NETWORKS as NAMES
+from sidelong.inference.network import relative_miss
+from sidelong.store.images import read_image, write_png
+from sidelong.store.manifest import Row, read_manifest, write_manifest
+from sidelong.validation import read_toml
+from sidelong_training.checkpoint import Run, load_checkpoint
 from sidelong_training.cli import main as training
-from sidelong_training.loop import SAVE_EVERY, Run, train
-from sidelong_training.pictures import load_pictures
+from sidelong_training.lessons import split_by_subject
+from sidelong_training.loop import Task, train
+from sidelong_training.networks import NETWORKS, take_weights
+from sidelong_training.settings import RECIPES, Settings
+
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--local-addr", "127.0.0.1"]
+TORCHRUN += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
 
 
-def losses(result):
-    return [float(line.split()[-1]) for line in result.err.splitlines() if line.startswith("step")]
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+    return tmp_path_factory.mktemp("pictures")
 
 
-@pytest.mark.parametrize("name", ["locator", "segmenter", "gaze", "encoder"])
-def test_each_network_learns(cli, tmp_path, name, monkeypatch):
-    monkeypatch.setattr("sidelong_training.cli.REPORT_EVERY", 10)
-    result = cli(name, "--out", tmp_path, "--pictures", 24, "--steps", 60, "--jobs", 1, program=training)
-    assert result.status == 0
-    assert losses(result)[-1] < 0.8 * losses(result)[0]
+@pytest.fixture
+def run_file(tmp_path, pictures):
+    """Writes a small run's file. All runs share their rendered pictures."""
+
+    def write(out, network, **settings):
+        (tmp_path / out).mkdir(exist_ok=True)
+        if not (tmp_path / out / "pictures").exists():
+            (tmp_path / out / "pictures").symlink_to(pictures)
+        settings = {"network": network, "out": out, "pictures": 24, "batch": 4} | settings
+        (tmp_path / f"{out}.toml").write_text("".join(f"{key} = {value!r}\n" for key, value in settings.items()))
+        return tmp_path / f"{out}.toml"
+
+    return write
 
 
-def test_new_checkpoints_export_into_a_bundle_beside_the_old_networks(cli, tmp_path):
-    for name in ("locator", "segmenter", "gaze"):
-        cli(name, "--out", tmp_path, "--pictures", 8, "--steps", 2, program=training)
-    assert cli(tmp_path, "--out", tmp_path / "bundle", program=export).status == 0
-    bundle, shipped = load_bundle(tmp_path / "bundle"), load_bundle()
-    assert bundle.encoder_hash == shipped.encoder_hash
-    assert bundle.locator(np.zeros((1, 16, 48), np.float32)).shape == (4, 2, 6)
-    assert "8 simulated pictures | 2 x 16" in (tmp_path / "bundle/MODEL_CARD.md").read_text()
-    for folder in (tmp_path / "bundle", SHIPPED):
-        assert not any(b".py" in path.read_bytes()[:20_000] for path in folder.glob("*.onnx"))
-    assert "already exists" in cli(tmp_path, "--out", tmp_path / "bundle", program=export).err
+@pytest.fixture
+def trained(cli, run_file, tmp_path):
+    def run(out, network, **settings):
+        result = cli("run", run_file(out, network, **settings), "--jobs", 1, program=training)
+        assert (result.status, result.out.strip()) == (0, str(tmp_path / out / f"{network}.pt")), result.err
+        return load_checkpoint(tmp_path / out / f"{network}.pt")
+
+    return run
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
-    example = partial(gaze.example, data=load_pictures(tmp_path, "slanted", 8, 0, 1))
-    settings = Run("test", SAVE_EVERY + 5, batch=2, rate=0.01, seed=0)
+def flat(state):
+    return torch.cat([value.flatten() for value in state.values() if value.is_floating_point()])
 
-    def run(name, stop_at=None, settings=settings):
-        steps = []
 
-        def report(step, _):
-            steps.append(step)
-            if step == stop_at:
+@pytest.mark.parametrize("name", NAMES)
+def test_each_network_learns_and_draws_its_curves(trained, tmp_path, name):
+    trained("a", name, steps=60, batch=8, save_every=20)
+    with (tmp_path / f"a/{name}-curves.csv").open() as file:
+        start, early, _, late = csv.DictReader(file)
+    assert float(late["loss"]) < 0.8 * float(early["loss"])
+    assert start["loss"] == "" and len({float(row["held_out_loss"]) for row in (start, early, late)}) == 3
+    assert read_image(tmp_path / f"a/{name}-curves.png").std() > 0
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_recipe_is_the_run_that_made_the_shipped_network(name):
+    recipe = read_toml(RECIPES / f"{name}.toml", Settings)
+    shipped = json.loads((SHIPPED / "bundle.json").read_text())["networks"][name]["run"]
+    words = f"{recipe.pictures} simulated pictures"
+    assert Run(**shipped) == Run(words, recipe.steps, recipe.batch, recipe.rate, recipe.seed)
+
+
+def test_a_killed_run_resumes_to_the_same_weights_and_curves(trained, run_file, tmp_path):
+    settings = {"steps": 80, "save_every": 20}
+    command = [sys.executable, "-m", "sidelong_training", "run", run_file("cut", "gaze", **settings), "--jobs", "1"]
+    with subprocess.Popen(command) as process:
+        while not (tmp_path / "cut/gaze.pt").exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(signal.SIGKILL)
+    assert process.returncode == -signal.SIGKILL
+    assert load_checkpoint(tmp_path / "cut/gaze.pt").step < 80
+    resumed, whole = trained("cut", "gaze", **settings), trained("whole", "gaze", **settings)
+    assert torch.equal(flat(resumed.network), flat(whole.network))
+    assert resumed.curve == whole.curve
+
+
+def test_a_run_carries_on_from_its_checkpoint_and_only_with_the_same_settings(tmp_path):
+    steps = []
+
+    def example(rng):
+        steps.append(None)
+        return (rng.standard_normal((3, 4, 4)),)
+
+    def run(stop_at=None, seed=0, gain=1.0):
+        def report(curve):
+            if curve[-1].step == stop_at:
                 raise KeyboardInterrupt
 
-        torch.manual_seed(0)
-        train(gaze.GazeNetwork(), example, gaze.loss, settings, tmp_path / name, report)
-        return len(steps), torch.load(tmp_path / name, map_location="cpu")["network"]
+        task = Task(torch.nn.Conv2d(3, 8, 1), lambda network, x: gain * network(x).square().mean(), example)
+        train(task, Run("noise", 10, 2, 0.01, seed), tmp_path / "run.pt", report, "fp16", save_every=2)
 
     with pytest.raises(KeyboardInterrupt):
-        run("cut.pt", stop_at=SAVE_EVERY + 2)
-    (steps, resumed), (_, whole) = run("cut.pt"), run("whole.pt")
-    assert steps == 5
-    torch.testing.assert_close(resumed, whole)
-    with pytest.raises(InputError, match="other settings"):
-        run("whole.pt", settings=Run("other", 10, 2, 0.01, 0))
+        run(stop_at=4)
+    with pytest.raises(InputError, match="seed was 0"):
+        run(seed=1)
+    with pytest.raises(InputError, match="loss became nan"):
+        run(gain=np.nan)
+    assert load_checkpoint(tmp_path / "run.pt").step == 4
+
+    first_format = {k: v for k, v in torch.load(tmp_path / "run.pt").items() if k not in ("format", "scaler", "curve")}
+    del first_format["run"]["source"]
+    torch.save(first_format, tmp_path / "run.pt")
+    steps.clear()
+    run()
+    assert len(steps) == 6 * 2
+
+    torch.save({"format": 3}, tmp_path / "run.pt")
+    with pytest.raises(InputError, match="format 3"):
+        run()
+    (tmp_path / "run.pt").write_bytes((tmp_path / "run.pt").read_bytes()[:200])
+    with pytest.raises(InputError, match="damaged"):
+        run()
 
 
-def test_a_fine_tuned_encoder_is_calibrated_and_never_meets_the_old_ones_templates(cli, tmp_path, template):
-    for name, people, takes in (("own", range(30, 34), 2), ("others", range(40, 64), 2)):
-        lines = ["path,subject"]
-        for person in people:
-            for take in range(takes):
-                write_png(tmp_path / f"{person}_{take}.png", picture(person, take).image)
-                lines.append(f"{person}_{take}.png,{person}")
-        (tmp_path / f"{name}.csv").write_text("\n".join(lines))
-    assert (
-        cli("encoder", "--data", tmp_path / "own.csv", "--out", tmp_path, "--steps", 10, program=training).status == 0
-    )
-    exporting = partial(cli, tmp_path, "--out", tmp_path / "bundle", "--jobs", 1, program=export)
-    assert "--strangers" in exporting().err
-    assert "10 or more people" in exporting("--strangers", tmp_path / "own.csv").err
-    assert exporting("--strangers", tmp_path / "others.csv").status == 0
+@pytest.mark.parametrize("name", ["segmenter", "encoder"])  # batch normalisation, and a loss over pairs, span shares
+def test_two_processes_give_the_single_process_result(trained, run_file, tmp_path, name):
+    alone = trained("alone", name, steps=6)
+    command = [*TORCHRUN, "-m", "sidelong_training", "run", run_file("shared", name, steps=6), "--jobs", "2"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0 and "2 x cpu" in result.stderr, result.stderr
+    shared = load_checkpoint(tmp_path / f"shared/{name}.pt")
+    torch.manual_seed(0)
+    for key, start in NETWORKS[name][0]().state_dict().items():
+        moved = (alone.network[key] - start).float().norm()
+        assert (shared.network[key] - alone.network[key]).float().norm() < 0.02 * moved, key
+    assert vars(shared.curve[-1]) == pytest.approx(vars(alone.curve[-1]), rel=1e-3)
 
-    new, old = (json.loads((folder / "bundle.json").read_text())["chance"] for folder in (tmp_path / "bundle", SHIPPED))
-    assert new != old and new["learnt"] == pytest.approx(old["learnt"], rel=0.3)
-    tuned = Pipeline(load_bundle(tmp_path / "bundle"))
-    owner, again, stranger = (tuned.read(picture(*which).image).template for which in ((1, 0), (1, 1), (2, 0)))
-    assert (
-        tuned.matcher.compare(owner, again).distance < threshold_for() < tuned.matcher.compare(owner, stranger).distance
-    )
-    with pytest.raises(InputError, match="enrol again"):
-        tuned.matcher.compare(owner, template(1))
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_mixed_precision_follows_fp32_with_weights_kept_whole(trained, precision):
+    exact, mixed = (trained(p, "gaze", steps=4, batch=2, precision=p) for p in ("fp32", precision))
+    assert mixed.curve[-1].loss != exact.curve[-1].loss
+    assert mixed.curve[-1].loss == pytest.approx(exact.curve[-1].loss, rel=0.1)
+    assert mixed.network["head.weight"].dtype == torch.float32
+    assert bool(mixed.scaler) == (precision == "fp16")
+
+
+def test_a_seed_decides_the_run(trained):
+    first, again, other = (trained(out, "gaze", steps=2, seed=seed) for out, seed in (("a", 0), ("b", 0), ("c", 1)))
+    assert torch.equal(flat(first.network), flat(again.network))
+    assert not torch.equal(flat(first.network), flat(other.network))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('network = "gaze"\nstep = 3', "nearest known one is 'steps'"),
+        ('network = "gase"', "nearest is 'gaze'"),
+        ("steps = 3", "network: Field required"),
+        ('network = "gaze"\nrate = 0', "rate"),
+        ('network = "locator"\ndata = "m.csv"', "cannot teach the locator"),
+        ('network = "segmenter"\ndata = "m.csv"', "no mask"),
+        ('network = "gaze"\ndata = "m.csv"', "one angle only"),
+    ],
+)
+def test_a_faulty_run_file_is_refused_with_the_cause(cli, tmp_path, files, text, cause):
+    (tmp_path / "m.csv").write_text(f"path,subject,angle\n{files.ann},ann,0\n{files.bob},bob,0\n")
+    (tmp_path / "run.toml").write_text(text)
+    result = cli("run", tmp_path / "run.toml", program=training)
+    assert result.status == 2 and cause in result.err
+
+
+def test_a_split_never_parts_a_persons_images_and_ignores_their_order():
+    rows = [Row(Path(f"{person}{eye}"), str(person), eye) for person in range(20) for eye in ("left", "right")]
+    taught, held = ({row.subject for row in side} for side in split_by_subject(rows, 0.2, 0))
+    assert (len(taught), len(held)) == (16, 4) and not taught & held
+    assert {row.subject for row in split_by_subject(rows[::-1], 0.2, 0)[1]} == held
+    assert {row.subject for row in split_by_subject(rows, 0.2, 1)[1]} != held
+    assert split_by_subject(rows[:6], 0.5, 0) == (rows[:6], [])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_fine_tuning_starts_from_the_bundles_own_network(name):
+    build, shape = NETWORKS[name]
+    network, image = build(), np.random.default_rng(0).standard_normal((1, *shape), dtype=np.float32)
+    take_weights(network, (SHIPPED / f"{name}.onnx").read_bytes())
+    output = network.train()(torch.from_numpy(image[None]))[0].detach().numpy()
+    assert relative_miss(output, getattr(load_bundle(None, "onnxruntime"), name)(image)) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["segmenter", "gaze"])
+def test_fine_tuning_learns_a_manifests_labels_and_shows_it_on_held_out_people(cli, trained, tmp_path, name):
+    rows = []
+    for person in range(6):
+        for yaw in (-20, 20):
+            # Labels that the shipped networks disagree with: the lower iris is masked out, and the angles are doubled.
+            shot, stem = picture(person, yaw=yaw), tmp_path / f"{person}_{yaw}"
+            rows.append(Row(stem.with_suffix(".png"), str(person), "", 2 * yaw, stem.with_suffix(".mask.png")))
+            write_png(rows[-1].path, shot.image)
+            write_png(rows[-1].mask, 255 * (shot.mask & (np.arange(280)[:, None] < 150)).astype(np.uint8))
+    write_manifest(tmp_path, rows)
+    settings = {"data": "manifest.csv", "held_out": 0.34, "steps": 50}
+    tuned = trained("a", name, **settings)
+    assert tuned.curve[-1].held_out_loss < 0.6 * tuned.curve[0].held_out_loss
+    assert "8 captures of 4 people" in tuned.run.data
+    assert read_manifest(tmp_path / f"a/{name}-held-out") == split_by_subject(rows, 0.34, 0)[1]
+
+    write_manifest(tmp_path, [replace(row, angle=row.angle / 2) for row in rows])
+    assert "other settings (source" in cli("run", tmp_path / "a.toml", program=training).err

@@ -10,6 +10,7 @@ from sidelong.arrays import Array
 from sidelong.recognition.alignment import MOST_STEP, SECTORS
 from sidelong.recognition.encode import covered_cells
 from sidelong.recognition.template import CELL_BITS, CODE_COLUMNS
+from sidelong_training.team import gathered
 
 REACH = 7  # columns to each side that a feature depends on
 LEVELLING = 12  # and over which its mean is taken out
@@ -63,7 +64,8 @@ def _scores(first: Tensor, second: Tensor, first_mask: Tensor, second_mask: Tens
 
 def loss(network: nn.Module, reliefs: Tensor, masks: Tensor, eyes: Tensor) -> Tensor:
     """Triplets of an anchor, its other view and each stranger. Only cells that both views show take part."""
-    features, masks = network(reliefs.flatten(0, 1)), masks.flatten(0, 1)
+    # Strangers come from the whole batch, however many processes share it.
+    features, masks, eyes = map(gathered, (network(reliefs.flatten(0, 1)), masks.flatten(0, 1), eyes))
     power = (features.square() * masks).sum((2, 3), keepdim=True) / (masks.sum((2, 3), keepdim=True) + 1)
     soft_bits = functional.hardtanh(2.5 * features / torch.sqrt(power + 1e-8)) * masks
     scores = _scores(soft_bits[0::2], soft_bits[1::2], masks[0::2], masks[1::2])

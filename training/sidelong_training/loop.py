@@ -1,7 +1,12 @@
-"""The training loop. Each batch follows from the seed and the step, so a resumed run ends on the same weights."""
+"""The training loop.
 
+Each example follows from the seed, the step and its place in the batch. So a resumed run ends on the same weights,
+and several processes learn from the very batches that one would.
+"""
+
+import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,51 +16,84 @@ from torch import Tensor, nn
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
+from sidelong_training import team
+from sidelong_training.checkpoint import Checkpoint, Point, Run, load_checkpoint, save_checkpoint
 from sidelong_training.optimiser import Optimiser
+from sidelong_training.precision import Lowered
 
-SAVE_EVERY = 100
+Example = Callable[[Generator], tuple[Array, ...]]
+HELD_OUT_BATCHES = 8
+LEARNING, JUDGING = 1, 2  # keep the two streams of random numbers apart
 
 
 @dataclass(frozen=True)
-class Run:
-    """What decides a run's result. It is kept in the checkpoint, and from there goes to the model card."""
+class Task:
+    network: nn.Module
+    loss: Callable[..., Tensor]  # of the network and a batch's columns
+    example: Example
+    held_out: Example | None = None
 
-    data: str  # in words
-    steps: int
-    batch: int
-    rate: float
-    seed: int
+
+def _batch(example: Example, run: Run, stream: int, number: int) -> list[Tensor]:
+    drawn = [example(np.random.default_rng([run.seed, stream, number, place])) for place in team.share_of(run.batch)]
+    return [torch.from_numpy(np.stack(c, dtype=np.float32)).to(team.device()) for c in zip(*drawn, strict=True)]
+
+
+@torch.no_grad()
+def _held_out_loss(task: Task, run: Run) -> float | None:
+    """On the same batches every time, and in FP32."""
+    if not task.held_out:
+        return None
+    task.network.eval()
+    losses = [task.loss(task.network, *_batch(task.held_out, run, JUDGING, i)) for i in range(HELD_OUT_BATCHES)]
+    task.network.train()
+    return team.mean(torch.stack(losses).mean()).item()
+
+
+def _rate(run: Run, step: int) -> float:
+    return run.rate * min(step / 40, 1.0, 0.01 + (1 - step / run.steps) / 0.7)
 
 
 def train(
-    network: nn.Module,
-    example: Callable[[Generator], tuple[Array, ...]],
-    loss: Callable[..., Tensor],
-    run: Run,
-    checkpoint: Path,
-    report: Callable[[int, float], None],
+    task: Task, run: Run, path: Path, report: Callable[[list[Point]], None], precision: str, save_every: int
 ) -> None:
-    """Trains until `run.steps`, carrying on from `checkpoint` if it exists. `report` gets each step's loss."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser, done = Optimiser(network), 0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=device)
-        if saved["run"] != asdict(run):
-            raise InputError(f"{checkpoint} holds a run with other settings, {saved['run']}: choose another --out")
-        network.load_state_dict(saved["network"])
-        optimiser.load_state_dict(saved["optimiser"])
-        done = saved["step"]
+    """Trains until `run.steps`, carrying on from the checkpoint at `path` if there is one.
 
+    The first process saves, and gives `report` the curve so far: at the start, and after each save.
+    """
+    network = task.network.to(team.device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    lowered, optimiser = Lowered(network, precision), Optimiser(network)
+    scaler = torch.amp.GradScaler(team.device().type, enabled=precision == "fp16")  # small gradients underflow there
+    if saved := team.from_first(lambda: load_checkpoint(path) if path.exists() else None):
+        if saved.run != run:
+            changed = ", ".join(f"{k} was {v!r}" for k, v in vars(saved.run).items() if v != getattr(run, k))
+            raise InputError(f"{path} holds a run with other settings ({changed}): choose another --out")
+        network.load_state_dict(saved.network)
+        optimiser.load_state_dict(saved.optimiser)
+        if saved.scaler:
+            scaler.load_state_dict(saved.scaler)
+    done, curve = (saved.step, list(saved.curve)) if saved else (0, [])
+    curve = curve or [Point(done, None, _held_out_loss(task, run))]
+    if team.rank() == 0:
+        report(curve)
+
+    losses = []
     for step in range(done + 1, run.steps + 1):
-        rng = np.random.default_rng([run.seed, step])
-        columns = zip(*(example(rng) for _ in range(run.batch)), strict=True)
-        value = loss(network, *(torch.from_numpy(np.stack(c, dtype=np.float32)).to(device) for c in columns))
+        value = task.loss(lowered, *_batch(task.example, run, LEARNING, step))
         network.zero_grad()
-        value.backward()
-        optimiser.step(run.rate * min(step / 40, 1.0, 0.01 + (1 - step / run.steps) / 0.7))
-        if step % SAVE_EVERY == 0 or step == run.steps:
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save(state | {"step": step, "run": asdict(run)}, checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-        report(step, value.item())
+        scaler.scale(value).backward()
+        team.average_gradients(network)
+        scaler.step(optimiser, _rate(run, step))  # type: ignore[arg-type]
+        scaler.update()
+        losses.append(value.detach())  # reading it here would make the CPU wait for the GPU
+        if step % save_every and step < run.steps:
+            continue
+        loss = team.mean(torch.stack(losses).mean()).item()
+        if not math.isfinite(loss):
+            raise InputError(f"The loss became {loss} by step {step}: start again with a lower rate, or in fp32")
+        curve.append(Point(step, loss, _held_out_loss(task, run)))
+        losses.clear()
+        if team.rank() == 0:
+            states = network.state_dict(), optimiser.state_dict(), scaler.state_dict()
+            save_checkpoint(path, Checkpoint(run, step, *states, tuple(curve)))
+            report(curve)

@@ -1,15 +1,14 @@
 """Every network of a bundle, with the shape of its input."""
 
-from pathlib import Path
-
 import onnx
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from sidelong.recognition.framing import GAZE_SIDE, LOCATOR_SIDE, SEGMENTER_SIDE
 from sidelong.recognition.unwrap import COLUMNS, ROWS
 from sidelong_training.encoder import Embedding
 from sidelong_training.gaze import GazeNetwork
+from sidelong_training.layers import WholeBatchNorm
 from sidelong_training.locator import Locator
 from sidelong_training.segmenter import Segmenter
 
@@ -21,7 +20,20 @@ NETWORKS: dict[str, tuple[type[nn.Module], tuple[int, int]]] = {
 }
 
 
-def shipped_weights(model: Path, network: nn.Module) -> dict[str, Tensor]:
-    """The weights in an exported graph. Only for a network without batch normalisation, which export folds away."""
-    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(model).graph.initializer}
-    return {name: torch.tensor(stored[name]) for name in network.state_dict()}
+def take_weights(network: nn.Module, graph: bytes) -> None:
+    """Gives a new network the weights of an exported one.
+
+    Export folds batch normalisation into each convolution. Here it is frozen to add that convolution's bias only.
+    """
+    stored = {
+        t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in onnx.load_from_string(graph).graph.initializer
+    }
+    state = network.state_dict()
+    for name, module in network.named_modules():
+        if isinstance(module, WholeBatchNorm):
+            module.frozen = True
+            state[f"{name}.running_var"] -= module.eps
+            state[f"{name}.bias"] = stored[f"{name.removesuffix('.1')}.0.weight_bias"]
+        elif isinstance(module, nn.Conv2d | nn.Linear):
+            state |= {key: stored[key] for key, _ in module.named_parameters(name)}
+    network.load_state_dict(state)

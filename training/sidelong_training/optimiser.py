@@ -26,6 +26,11 @@ class Optimiser:
         self.velocities = [torch.zeros_like(p) for p in self.matrices]
         self.adam = torch.optim.Adam([p for name, p in named.items() if name not in hidden], betas=(0.9, 0.98))
 
+    @property
+    def param_groups(self) -> list[dict]:
+        """Where PyTorch's loss scaler looks for gradients."""
+        return [{"params": self.matrices}, *self.adam.param_groups]
+
     @torch.no_grad()
     def step(self, rate: float) -> None:
         for weights, velocity in zip(self.matrices, self.velocities, strict=True):
@@ -40,5 +45,6 @@ class Optimiser:
         return {"velocities": self.velocities, "adam": self.adam.state_dict()}
 
     def load_state_dict(self, state: dict) -> None:
-        self.velocities = state["velocities"]
+        for velocity, saved in zip(self.velocities, state["velocities"], strict=True):
+            velocity.copy_(saved)
         self.adam.load_state_dict(state["adam"])

@@ -26,15 +26,27 @@ SLANTED_SIDE = 112
 OPENING, CLEAR = 1, 2  # bits of the "labels" image
 
 
-def _example(image: Array, picture: Picture, view: View, has_eye: bool = True) -> dict[str, Array]:
-    pupil, limbus = Ellipse.through(picture.pupil), Ellipse.through(picture.limbus)
+def labelled(
+    image: Array, opening: Array, clear: Array, iris_pixels: float, pupil: Ellipse, limbus: Ellipse, axis: Array
+) -> dict[str, Array]:
+    """A picture as the networks' `example` functions take it. `iris_pixels` counts those in view."""
     return {
         "image": image,
-        "labels": (has_eye * (OPENING * picture.opening + CLEAR * picture.clear)).astype(np.uint8),
+        "labels": (OPENING * opening + CLEAR * clear).astype(np.uint8),
         "ellipses": np.array([np.column_stack([e.matrix, e.centre]) for e in (pupil, limbus)]),
-        "axis": direction(view.yaw_deg, view.pitch_deg),
-        "shown": np.array(has_eye * picture.mask.sum() / (np.pi * limbus.major * limbus.minor)),
+        "axis": axis,
+        "shown": np.array(iris_pixels / (np.pi * limbus.major * limbus.minor)),
     }
+
+
+def stacked(pictures: list[dict[str, Array]]) -> dict[str, Array]:
+    return {key: np.stack([picture[key] for picture in pictures]) for key in pictures[0]}
+
+
+def _example(image: Array, picture: Picture, view: View, has_eye: bool = True) -> dict[str, Array]:
+    maps = has_eye * picture.opening, has_eye * picture.clear
+    outlines = Ellipse.through(picture.pupil), Ellipse.through(picture.limbus)
+    return labelled(image, *maps, has_eye * picture.mask.sum(), *outlines, direction(view.yaw_deg, view.pitch_deg))
 
 
 def _eye_or_none(rng: Generator, eye: Eye, view: View, eyeless_share: float) -> dict[str, Array]:
@@ -84,7 +96,7 @@ def _picture(framing: str, seed: int, number: int) -> dict[str, Array]:
 def _write_shard(framing: str, seed: int, path: Path) -> None:
     pictures = [_picture(framing, seed, number) for number in range(*map(int, path.stem.split("-")))]
     partial_path = path.with_suffix(".part.npz")
-    np.savez(partial_path, allow_pickle=False, **{key: np.stack([p[key] for p in pictures]) for key in pictures[0]})
+    np.savez(partial_path, allow_pickle=False, **stacked(pictures))
     partial_path.replace(path)
 
 

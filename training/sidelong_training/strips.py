@@ -19,7 +19,7 @@ from sidelong.simulator.noise import log_uniform
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import Eye, wild_scene, wild_view
 from sidelong.store.images import read_image
-from sidelong.store.manifest import read_manifest
+from sidelong.store.manifest import Row
 
 VIEWS = 4  # of each simulated eye
 
@@ -38,7 +38,8 @@ def _reliefs(readings: Iterable[Reading]) -> list[Array]:
     ]
 
 
-def _simulated_eye(seed: int, pipeline: Pipeline, number: int) -> list[Array]:
+def simulated_views(seed: int, number: int) -> list[Array]:
+    """Pictures of one open eye from any side, in all sorts of conditions."""
     rng, eye = np.random.default_rng([seed, number]), Eye.draw(seed, number, 0, 0)
     resting_pupil = rng.uniform(1.4, 3.0)
 
@@ -55,7 +56,11 @@ def _simulated_eye(seed: int, pipeline: Pipeline, number: int) -> list[Array]:
         jpeg = cv2.imencode(".jpg", render(eye, scene).image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 101))])[1]
         return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
 
-    return _reliefs(pipeline.read(picture()) for _ in range(VIEWS))
+    return [picture() for _ in range(VIEWS)]
+
+
+def _simulated_eye(seed: int, pipeline: Pipeline, number: int) -> list[Array]:
+    return _reliefs(map(pipeline.read, simulated_views(seed, number)))
 
 
 def _captured_eye(pipeline: Pipeline, paths: list[Path]) -> list[Array]:
@@ -81,10 +86,10 @@ def simulated_strips(folder: Path, count: int, seed: int, models: Path | None, j
     return dict(np.load(path))
 
 
-def captured_strips(manifest: Path, models: Path | None, jobs: int | None) -> dict[str, Array]:
+def captured_strips(rows: list[Row], models: Path | None, jobs: int | None) -> dict[str, Array]:
     """Strips of real people are held in memory only."""
     paths = defaultdict(list)
-    for row in read_manifest(manifest):
+    for row in rows:
         paths[row.subject, row.eye].append(row.path)
     views = map_with_pipeline(_captured_eye, list(paths.values()), models, "gabor", jobs, "Reading")
     return _packed(views)

@@ -1,0 +1,70 @@
+"""All that a run needs to carry on, in one file that is never half written."""
+
+import io
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sidelong.errors import InputError
+from sidelong.store.files import write_private
+
+FORMAT = 2  # format 1 had no "format", "scaler" or "curve"
+
+
+@dataclass(frozen=True)
+class Run:
+    """What decides a run's result. It is kept in the checkpoint, and from there goes to the model card."""
+
+    data: str  # in words
+    steps: int
+    batch: int
+    rate: float
+    seed: int
+    source: str = ""  # of a fine-tuning: a hash of the rows that it learns from and the graph that it starts from
+
+
+@dataclass(frozen=True)
+class Point:
+    step: int
+    loss: float | None  # the mean since the point before; None before the first step
+    held_out_loss: float | None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    step: int
+    network: dict[str, Any]
+    optimiser: dict[str, Any]
+    scaler: dict[str, Any] = field(default_factory=dict)
+    curve: tuple[Point, ...] = ()
+
+
+def save_checkpoint(path: Path, saved: Checkpoint) -> None:
+    plain = {"format": FORMAT, "run": vars(saved.run), "curve": [vars(point) for point in saved.curve]}
+    buffer = io.BytesIO()
+    torch.save(vars(saved) | plain, buffer)
+    write_private(path, buffer.getvalue())
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    content = io.BytesIO(path.read_bytes())
+    try:
+        plain = torch.load(content, map_location="cpu", weights_only=True)
+        if (version := plain.pop("format", 1)) <= FORMAT:
+            curve = tuple(Point(**point) for point in plain.get("curve", ()))
+            return Checkpoint(**plain | {"run": Run(**plain["run"]), "curve": curve})
+    except (
+        pickle.UnpicklingError,
+        EOFError,
+        RuntimeError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+    ) as error:
+        raise InputError(f"{path} is damaged, or is not a checkpoint of sidelong-train") from error
+    raise InputError(f"{path} is a checkpoint of format {version}; this Sidelong reads up to format {FORMAT}")

@@ -1,0 +1,74 @@
+"""One run, from its settings to its checkpoint."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+import cv2
+import torch
+
+from sidelong.cli.common import warn
+from sidelong.evaluation.workers import cores
+from sidelong.inference.bundle import SHIPPED
+from sidelong.inference.graphs import read_index
+from sidelong.store.files import private_folder
+from sidelong.store.manifest import NAME, Row, write_manifest
+from sidelong_training import team
+from sidelong_training.checkpoint import Run
+from sidelong_training.curves import Reporter
+from sidelong_training.lessons import captured_lessons, simulated_lessons
+from sidelong_training.loop import Task, train
+from sidelong_training.networks import NETWORKS, take_weights
+from sidelong_training.precision import settled
+from sidelong_training.settings import Settings
+
+
+def held_out_manifest(out: Path, network: str) -> Path:
+    return out / f"{network}-held-out" / NAME
+
+
+def _set_up(seed: int, threads: int) -> None:
+    torch.manual_seed(seed)
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    cv2.setNumThreads(1)
+    if torch.cuda.is_available():
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats itself only with this
+        torch.use_deterministic_algorithms(True, warn_only=True)
+
+
+def _list_held_out(path: Path, rows: tuple[Row, ...]) -> None:
+    path.unlink(missing_ok=True)  # an earlier run's may name people whom this one learnt from
+    if rows:
+        write_manifest(path.parent, (replace(r, path=r.path.resolve(), mask=r.mask and r.mask.resolve()) for r in rows))
+
+
+def run_training(settings: Settings, jobs: int | None) -> None:
+    """Trains, or carries on, and prints the checkpoint's path. `jobs` is the cores of this machine to use."""
+    name, threads = settings.network, max(cores(jobs) // team.local_size(), 1)
+    _set_up(settings.seed, threads)
+    with team.joined():
+        team.share_of(settings.batch)
+        precision, leads = settled(settings.precision, team.device()), team.rank() == 0
+        network, module = NETWORKS[name][0](), import_module(f"sidelong_training.{name}")
+        if settings.data:
+            start = read_index(settings.models or SHIPPED).graphs("fp32")[name]
+            take_weights(network, start)
+            lessons = captured_lessons(settings, settings.data, start, threads)
+        else:
+            lessons = team.in_turn(partial(simulated_lessons, settings, jobs))
+        if leads:
+            warn(f"Training on {team.size()} x {team.device().type} in {precision}, from {lessons.words}")
+            if settings.held_out and not lessons.held_out:
+                warn("There are too few people to hold any out, so nothing will show overfitting")
+
+        held_out = partial(module.example, data=lessons.held_out) if lessons.held_out else None
+        task = Task(network, module.loss, partial(module.example, data=lessons.taught), held_out)
+        run = Run(lessons.words, settings.steps, settings.batch, settings.rate, settings.seed, lessons.source)
+        checkpoint = private_folder(settings.out) / f"{name}.pt"
+        train(task, run, checkpoint, Reporter(settings.out, name, run.steps), precision, settings.save_every)
+        if leads:
+            _list_held_out(held_out_manifest(settings.out, name), lessons.held_out_rows)
+            print(checkpoint)
