@@ -1,51 +1,124 @@
 """Puts a bundle together from new checkpoints and an earlier bundle."""
 
-import hashlib
 import json
-import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from sidelong.cli.common import warn
 from sidelong.errors import InputError
-from sidelong.inference.bundle import load_bundle
-from sidelong.inference.graphs import INDEX, NETWORKS
+from sidelong.evaluation.workers import cores
+from sidelong.inference.bundle import Bundle, load_bundle
+from sidelong.inference.graphs import INDEX, NETWORKS, digest, file_name, read_index
+from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.recognition.pipeline import Pipeline
 from sidelong_export.calibration import chance
 from sidelong_export.card import model_card
-from sidelong_export.graphs import export_graph
+from sidelong_export.checks import Referee
+from sidelong_export.graphs import Trained, export_graph, load_trained
+from sidelong_export.precisions import rounding_every_layer, to_fp16, to_int8
+from sidelong_export.samples import (
+    CALIBRATION_SEED,
+    CHECK_SEED,
+    Sample,
+    captured_sample,
+    inputs_seen,
+    simulated_sample,
+    with_networks,
+)
+from sidelong_training.session import held_out_manifest
+
+MOST_CALIBRATION_IMAGES = 120
 
 
-def export_bundle(
-    runs: Path, out: Path, base: Path, encoding: str | None, strangers: Sequence[Path], jobs: int | None
-) -> None:
-    """`out` appears whole or not at all. A network with no checkpoint in `runs` is taken from `base`."""
-    trained = [name for name in NETWORKS if (runs / f"{name}.pt").exists()]
-    if not trained:
-        raise InputError(f"{runs} holds no checkpoint; sidelong-train writes them")
-    if "encoder" in trained and not strangers:
-        raise InputError("A new encoder needs --strangers MANIFEST, of people it did not learn from, to set thresholds")
+@dataclass(frozen=True)
+class Order:
+    runs: Path | None  # None takes every network from `base`
+    base: Path
+    encoding: str | None
+    strangers: Sequence[Path]
+    check: Path | None  # a manifest; simulated eyes by default
+    images: int  # to check on
+    jobs: int | None
+
+
+def export_bundle(order: Order, out: Path) -> None:
+    """`out` appears whole or not at all. A network with no checkpoint is taken from the earlier bundle."""
     if out.exists():
         raise InputError(f"{out} already exists; choose a new folder")
-    load_bundle(base)
-    index = json.loads((base / INDEX).read_bytes())
-    index["encoding"] = encoding or index["encoding"]
+    trained = _checkpoints(order.runs) if order.runs else {}
+    earlier = read_index(order.base).graphs("fp32")
+    graphs = earlier | {name: export_graph(network) for name, network in trained.items()}
+    strangers = order.strangers or (_held_out(order) if graphs["encoder"] != earlier["encoder"] else [])
+    sample = captured_sample(order.check, order.images) if order.check else None
+
+    index = json.loads((order.base / INDEX).read_bytes())
+    index["encoding"] = order.encoding or index["encoding"]
+    for name, graph in graphs.items():
+        run = vars(trained[name].run) if name in trained else index["networks"][name]["run"]
+        index["networks"][name] = {"sha256": digest(graph), "run": {k: v for k, v in run.items() if v != ""}}
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         draft = Path(scratch) / "bundle"
         draft.mkdir()
-        for name in NETWORKS:
-            if name in trained:
-                graph, run = export_graph(name, runs / f"{name}.pt")
-                (draft / f"{name}.onnx").write_bytes(graph)
-                index["networks"][name] = {"sha256": hashlib.sha256(graph).hexdigest(), "run": run}
-            else:
-                shutil.copyfile(base / f"{name}.onnx", draft / f"{name}.onnx")
+        for name, graph in graphs.items():
+            (draft / file_name(name)).write_bytes(graph)
         (draft / INDEX).write_text(json.dumps(index))
-        Pipeline(load_bundle(draft))
+        Pipeline(_exact(draft))
         if strangers:
-            index["chance"] = {name: chance(draft, name, strangers, jobs) for name in ("learnt", "fused")}
+            index["chance"] = {name: chance(draft, name, strangers, order.jobs) for name in ("learnt", "fused")}
+            (draft / INDEX).write_text(json.dumps(index))
+        sample = sample or simulated_sample(CHECK_SEED, order.images, order.jobs)
+        _add_precisions(draft, index, trained, sample, order)
         (draft / INDEX).write_text(json.dumps(index, indent=2) + "\n")
         (draft / "MODEL_CARD.md").write_text(model_card(index))
         draft.rename(out)
+
+
+def _exact(folder: Path) -> Bundle:
+    return load_bundle(folder, "onnxruntime", "fp32")
+
+
+def _checkpoints(runs: Path) -> dict[str, Trained]:
+    trained = {name: load_trained(name, path) for name in NETWORKS if (path := runs / f"{name}.pt").exists()}
+    if not trained:
+        raise InputError(f"{runs} holds no checkpoint; sidelong-train writes them")
+    return trained
+
+
+def _held_out(order: Order) -> list[Path]:
+    if order.runs and (manifest := held_out_manifest(order.runs, "encoder")).exists():
+        return [manifest]
+    raise InputError("A new encoder needs --strangers MANIFEST, of people it did not learn from, to set thresholds")
+
+
+def _add_precisions(
+    draft: Path, index: dict[str, Any], trained: dict[str, Trained], sample: Sample, order: Order
+) -> None:
+    """Checks FP32, writes each lower precision that passes, and notes every result in `index`."""
+    earlier, graphs = _exact(order.base), read_index(draft).graphs("fp32")
+    # Ranges go into the graphs, so they come from simulated eyes, whatever the checks are made on.
+    calibrating = simulated_sample(CALIBRATION_SEED, min(order.images, MOST_CALIBRATION_IMAGES), order.jobs)
+    ranges = inputs_seen(earlier, calibrating)
+    referee = Referee(with_networks(_exact(draft), trained), inputs_seen(earlier, sample), sample, cores(order.jobs))
+    candidates = {
+        "fp32": graphs,
+        "fp16": {name: to_fp16(graph) for name, graph in graphs.items()},
+        "int8": {name: to_int8(graph, ranges[name]) for name, graph in graphs.items()},
+    }
+    index["checks"] = {"sample": sample.words, "pytorch": list(trained), "eer": referee.eer, "precisions": {}}
+    for precision, candidate in candidates.items():
+        runnable = {n: rounding_every_layer(g) if precision == "fp16" else g for n, g in candidate.items()}
+        check = referee.check(precision, {name: OnnxNetwork(graph) for name, graph in runnable.items()})
+        index["checks"]["precisions"][precision] = vars(check)
+        if check.fault and precision == "fp32":
+            raise InputError(f"The exported graphs differ from PyTorch: {check.fault}")
+        verdict = f"left out, because {check.fault}" if check.fault else "passed"
+        warn(f"{precision}: {verdict}. EER {check.eer:.2%} against {referee.eer:.2%}, on {sample.words}")
+        if precision != "fp32" and not check.fault:
+            for name, graph in candidate.items():
+                (draft / file_name(name, precision)).write_bytes(graph)
+                index["networks"][name].setdefault("variants", {})[precision] = digest(graph)

@@ -32,7 +32,8 @@ def _strangers_scores(bundle: Path, encoding: str, manifest: Path, jobs: int | N
     first, second = np.nonzero(subjects[:, None] < subjects)
     if len(set(subjects)) < LEAST_SUBJECTS or len(first) < LEAST_PAIRS:
         raise InputError(
-            f"{manifest} must give {LEAST_PAIRS} pairs of usable images from {LEAST_SUBJECTS} or more people"
+            f"{manifest} must give {LEAST_PAIRS} pairs of usable images from {LEAST_SUBJECTS} or more people: "
+            "name a larger set with --strangers"
         )
     chosen = rng.permutation(len(first))[:PAIRS_EACH]
     likelier_sides = [replace(template, codes=template.codes[:1]) for _, template in read]

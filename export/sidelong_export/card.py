@@ -33,5 +33,24 @@ def model_card(index: dict[str, Any]) -> str:
         f"{rows}\n"
         f"Templates use the `{index['encoding']}` encoding. The scores that strangers reach under the encoder "
         "(`chance` in `bundle.json`) were measured on images given at export; no weight depends on those images.\n\n"
-        f"{LIMITS}"
+        f"{_precisions(index['checks'])}\n{LIMITS}"
+    )
+
+
+def _precisions(checks: dict[str, Any]) -> str:
+    reference = "the FP32 graphs"
+    if names := checks["pytorch"]:
+        reference = f"PyTorch ({', '.join(names)})" + (" and the other FP32 graphs" if len(names) < len(JOBS) else "")
+    rows = "".join(
+        f"| {precision} | {max(c['misses'].values()):.1e} | {c['eer']:.2%} | {c['mixed_eer']:.2%} "
+        f"| {c['genuine_rise']:+.4f} | {c['impostor_fall']:+.4f} | {'no: ' + c['fault'] if c['fault'] else 'yes'} |\n"
+        for precision, c in checks["precisions"].items()
+    )
+    return (
+        "## Precisions\n\n"
+        f"Checked in ONNX Runtime on a CPU, on {checks['sample']}, against {reference}, whose EER there is "
+        f"{checks['eer']:.2%}. A refused image counts as a rejection. In a mixed pair, the reference read one image. "
+        "INT8 ranges come from other, simulated, eyes.\n\n"
+        "| precision | worst output miss | EER | mixed EER | genuine distances rise | strangers' fall | included |\n"
+        f"|---|---|---|---|---|---|---|\n{rows}"
     )

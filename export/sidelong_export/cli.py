@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from sidelong.cli.common import Jobs, Models, run
+from sidelong.cli.common import Jobs, Models, run, warn
+from sidelong.errors import InputError
 from sidelong_training.cli import RUNS, require_torch
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -14,25 +15,55 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 @app.command()
 def export(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the bundle.")],
     runs: Annotated[Path, typer.Argument(metavar="RUNS", help="The folder that sidelong-train wrote to.")] = RUNS,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the bundle.")] = None,
     strangers: Annotated[
         list[Path] | None,
-        typer.Option(metavar="MANIFEST", help="Real eyes that the encoder did not learn from. May be repeated."),
+        typer.Option(
+            metavar="MANIFEST",
+            help="Real eyes that the encoder did not learn from. May be repeated. By default, those its run held out.",
+        ),
     ] = None,
     encoding: Annotated[
         str | None, typer.Option(help="gabor, learnt or fused. By default, the earlier bundle's.")
     ] = None,
+    check: Annotated[
+        Path | None, typer.Option(metavar="MANIFEST", help="Check each precision on these, not on simulated eyes.")
+    ] = None,
+    images: Annotated[int, typer.Option(min=16, max=2000, help="How many images to check on, at most.")] = 200,
+    no_checkpoints: Annotated[
+        bool, typer.Option("--no-checkpoints", help="Ignore RUNS: derive and check the earlier bundle's precisions.")
+    ] = False,
+    engines: Annotated[
+        bool, typer.Option("--engines", help="Build this machine's TensorRT engines. Without --out, do only that.")
+    ] = False,
     models: Models = None,
     jobs: Jobs = None,
 ) -> None:
     """Turn checkpoints into a checked model bundle. Networks without a checkpoint come from the earlier bundle."""
-    require_torch()
     from sidelong.inference.bundle import SHIPPED
-    from sidelong_export.bundling import export_bundle
 
-    export_bundle(runs, out, models or SHIPPED, encoding, strangers or [], jobs)
-    print(out)
+    if not (out or engines):
+        raise InputError("Give --out DIR for a new bundle, or --engines")
+    if out:
+        require_torch()
+        from sidelong_export.bundling import Order, export_bundle
+
+        order = Order(
+            None if no_checkpoints else runs, models or SHIPPED, encoding, strangers or [], check, images, jobs
+        )
+        export_bundle(order, out)
+        print(out)
+    if engines:
+        _build_engines(out or models)
+
+
+def _build_engines(folder: Path | None) -> None:
+    from sidelong.inference.bundle import load_bundle
+    from sidelong.inference.engines import engine_folder
+
+    warn(f"Ready: {load_bundle(folder, 'tensorrt').backend}")
+    print(engine_folder())
 
 
 def main() -> None:

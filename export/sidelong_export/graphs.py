@@ -1,37 +1,59 @@
-"""A checkpoint as an ONNX graph, checked against PyTorch."""
+"""A checkpoint as an ONNX graph."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
+from torch import nn
 
+from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.inference.onnx_runtime import OnnxNetwork
+from sidelong_training.checkpoint import Run, load_checkpoint
 from sidelong_training.networks import NETWORKS
 
 OPSET = 18
-TOLERANCE = 1e-3  # of the largest output
 
 
-def export_graph(name: str, checkpoint: Path) -> tuple[bytes, dict[str, Any]]:
-    """The graph, and the settings of the run that trained it."""
-    saved = torch.load(checkpoint, map_location="cpu")
-    if saved["step"] < saved["run"]["steps"]:
-        raise InputError(f"{checkpoint} stopped at step {saved['step']} of {saved['run']['steps']}: finish the run")
-    build, shape = NETWORKS[name]
-    network = build().eval()
-    network.load_state_dict(saved["network"])
+@dataclass(frozen=True)
+class Trained:
+    """A finished run's network. Calling it runs PyTorch, as the pipeline would a back end."""
 
-    any_size = name == "locator"
-    sizes = (
-        [{2: 16 * torch.export.Dim("rows", min=1), 3: 16 * torch.export.Dim("columns", min=1)}] if any_size else None
-    )
+    name: str
+    network: nn.Module
+    run: Run
+
+    @torch.no_grad()
+    def __call__(self, image: Array) -> Array:
+        return self.network(torch.tensor(image[None]))[0].numpy()
+
+
+def load_trained(name: str, checkpoint: Path) -> Trained:
+    saved = load_checkpoint(checkpoint)
+    if saved.step < saved.run.steps:
+        raise InputError(f"{checkpoint} stopped at step {saved.step} of {saved.run.steps}: finish the run")
+    network = NETWORKS[name][0]().eval()
+    try:
+        network.load_state_dict(saved.network)
+    except RuntimeError as error:
+        raise InputError(f"{checkpoint} does not hold the {name} network") from error
+    return Trained(name, network, saved.run)
+
+
+def export_graph(trained: Trained) -> bytes:
+    sizes = None
+    if trained.name == "locator":
+        sizes = [{2: 16 * torch.export.Dim("rows", min=1), 3: 16 * torch.export.Dim("columns", min=1)}]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    example = (torch.zeros(1, 1, *shape),)
     program = torch.onnx.export(
-        network, example, input_names=["image"], opset_version=OPSET, dynamic_shapes=sizes, dynamo=True, verbose=False
+        trained.network,
+        (torch.zeros(1, 1, *NETWORKS[trained.name][1]),),
+        input_names=["image"],
+        opset_version=OPSET,
+        dynamic_shapes=sizes,
+        dynamo=True,
+        verbose=False,
     )
     assert program is not None
     model = program.model_proto
@@ -40,11 +62,4 @@ def export_graph(name: str, checkpoint: Path) -> tuple[bytes, dict[str, Any]]:
     parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
     for part in parts:
         part.ClearField("metadata_props")
-    content = model.SerializeToString()
-
-    probe = np.random.default_rng(0).standard_normal((1, *((96, 208) if any_size else shape)), dtype=np.float32)
-    with torch.no_grad():
-        expected = network(torch.from_numpy(probe[None]))[0].numpy()
-    if not (miss := np.abs(OnnxNetwork(content)(probe) - expected).max() / np.abs(expected).max()) < TOLERANCE:
-        raise InputError(f"The graph from {checkpoint} differs from PyTorch by {miss:.2g}; the limit is {TOLERANCE}")
-    return content, saved["run"]
+    return model.SerializeToString()

@@ -30,13 +30,12 @@ class Index:
 
     @property
     def precisions(self) -> list[str]:
-        return [precision for precision in PRECISIONS if any(precision in held for held in self.hashes.values())]
+        return [precision for precision in PRECISIONS if all(precision in held for held in self.hashes.values())]
 
     def graphs(self, precision: str) -> dict[str, bytes]:
-        """Each network's graph. One that has none of this precision stays in FP32."""
         if precision not in self.precisions:
             raise InputError(f"{self.folder} has no {precision!r} graphs; choose from {', '.join(self.precisions)}")
-        return {name: self._graph(name, precision if precision in self.hashes[name] else "fp32") for name in NETWORKS}
+        return {name: self._graph(name, precision) for name in NETWORKS}
 
     def _graph(self, network: str, precision: str) -> bytes:
         path = self.folder / file_name(network, precision)
