@@ -92,4 +92,5 @@ def load_study_models(folder: Path) -> StudyModels:
         raise InputError(f"{folder} holds a study's models of format {version}; this Sidelong reads format {FORMAT}")
     segmenter = networks[REFINENET].mask if REFINENET in networks else stand_ins().segmenter
     embedders = {name: network.embedding for name, network in networks.items() if name in TRIPLETS}
-    return StudyModels(folder, subjects, networks, Models(segmenter, gaze, by_angle, embedders))
+    unet = networks[UNET].mask if UNET in networks else None
+    return StudyModels(folder, subjects, networks, Models(segmenter, gaze, by_angle, embedders, unet))

@@ -24,7 +24,7 @@ class Budget(str, Enum):
 
 def study(
     name: Annotated[Study, typer.Argument(metavar="NAME", help="segmentation or triplet.")],
-    data: Annotated[Path, typer.Option(metavar="MANIFEST", help="Captures with angles.")],
+    data: Annotated[Path, typer.Option(metavar="MANIFEST", help="Captures with angles; for segmentation, masks too.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For models and the report. A stopped run carries on.")],
     budget: Annotated[Budget, typer.Option(help="The paper's settings; a CPU's; or a trial run.")] = Budget.paper,
     masks: Masks = None,

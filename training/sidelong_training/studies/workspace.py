@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sidelong.cli.common import warn
 from sidelong.errors import InputError
 from sidelong.evaluation.curves import stops
 from sidelong.evaluation.other_tools import Tool
@@ -44,6 +45,9 @@ def folds_of(rows: list[Row]) -> tuple[Fold, Fold]:
 def study_rows(manifest: Path) -> list[Row]:
     """The rows, each at its stop. Raises InputError unless both folds can learn and be measured."""
     rows = read_manifest(manifest)
+    if all(row.angle is None for row in rows):
+        warn(f"{manifest} gives no angles, so every image is taken as frontal")
+        rows = [replace(row, angle=0.0) for row in rows]
     if blank := next((row for row in rows if row.angle is None), None):
         raise InputError(f"A study needs every image's angle, and {manifest} gives none for {blank.path}")
     rows = [replace(row, angle=float(stop)) for row, stop in zip(rows, stops(rows), strict=True)]

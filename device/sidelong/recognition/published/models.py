@@ -36,6 +36,7 @@ class Models:
     gaze: Callable[[Array, Regions], float]  # yaw in degrees
     by_angle: Mapping[float, Segmenter] = field(default_factory=dict)
     embedders: Mapping[str, Callable[[Array], Array]] = field(default_factory=dict)  # by the pipeline's name
+    unet: Segmenter | None = None
 
     def segmenter_for(self, yaw_deg: float) -> Segmenter:
         """The one that learnt from the nearest angle."""

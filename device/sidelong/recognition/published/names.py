@@ -14,6 +14,7 @@ class Recipe:
     corrected: bool = False
     gaze: str = "knn"  # one of CORRECTIONS, or TRUE_ANGLE
     part: str | None = None  # one of INPUTS, for the triplet network; None for the Gabor code
+    unet: bool = False  # in place of RefineNet
 
 
 _CORRECTED = {f"corrected-{training}": training for training in ("homogeneous", "heterogeneous", "frontal")}
@@ -24,6 +25,7 @@ RECIPES = {
     "improved-homogeneous": Recipe("homogeneous"),
     f"improved-homogeneous:{TRUE_ANGLE}": Recipe("homogeneous", gaze=TRUE_ANGLE),
     "improved-heterogeneous": Recipe(),
+    "improved-heterogeneous:unet": Recipe(unet=True),
     **{name: Recipe(training, corrected=True) for name, training in _CORRECTED.items()},
     **{
         f"{name}:{gaze}": Recipe(training, corrected=True, gaze=gaze)

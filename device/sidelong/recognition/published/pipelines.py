@@ -71,7 +71,7 @@ def shown_part(eye: Masked, part: str) -> Array | None:
 
 def prepared(recipe: Recipe, models: Models, image: Array, true_deg: float | None = None) -> tuple[Masked, Masked]:
     """The image with its mask, before and after any correction."""
-    eye = first_look = segmented(image, models.segmenter)
+    eye = first_look = segmented(image, models.unet if recipe.unet and models.unet else models.segmenter)
     if recipe.training == "homogeneous":
         stop = true_deg if recipe.gaze == TRUE_ANGLE else yaw_by("knn", eye, models)
         eye = segmented(image, models.segmenter_for(stop or 0.0))
