@@ -41,7 +41,6 @@ class Reporter:
         for column, label, style in (("loss", "training", ".-"), ("held_out_loss", "held out", ".--")):
             if known := [(p.step, value) for p in curve if (value := getattr(p, column)) is not None]:
                 axes.plot(*zip(*known, strict=True), style, label=label)
-        axes.set_yscale("symlog", linthresh=0.01)  # the gaze network's loss can fall below zero
         axes.grid(alpha=0.3)
         axes.legend()
         figure.savefig(self._stem.with_suffix(".png"))
