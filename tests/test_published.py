@@ -19,7 +19,7 @@ from sidelong.recognition.published.names import RECIPES
 from sidelong.recognition.published.nearest_gaze import NearestGaze, mask_measures
 from sidelong.recognition.published.pipelines import coded, corrected, masked, read, shown_part
 from sidelong.recognition.published.regions import Regions, regions_of
-from sidelong.recognition.published.rubber_sheet import COLUMNS, ROWS, hough_circle, rubber_sheet
+from sidelong.recognition.published.rubber_sheet import COLUMNS, ROWS, circles_of, hough_circle, rubber_sheet
 from sidelong.recognition.published.searched_gaze import searched_gaze
 
 Y, X = np.indices((300, 400))
@@ -106,6 +106,11 @@ def test_rotation_undoes_a_pinhole_view_of_a_turned_square():
 def test_the_hough_circle_ignores_points_that_are_not_on_it():
     circle = hough_circle(np.vstack([Ellipse(200, 150, 80, 80, 0).points(60), np.linspace([180, 140], [220, 160], 25)]))
     assert (circle.x, circle.y, circle.major) == pytest.approx((200, 150, 80))
+
+
+def test_the_circle_of_an_iris_at_50_degrees_lies_between_its_flanks():
+    _, iris = circles_of(regions_of(disc(200, 150, 60, 100) & ~disc(200, 150, 20)))
+    assert (iris.x, iris.y) == pytest.approx((200, 150), abs=2)
 
 
 def test_the_rubber_sheet_runs_from_pupil_to_limbus_and_clockwise_from_the_right():
