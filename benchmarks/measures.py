@@ -1,6 +1,7 @@
-"""What the accuracy benchmarks share."""
+"""What the benchmarks share."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -38,3 +39,14 @@ def measured_fmrs(pairs: Pairs) -> list[str]:
 
 def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def memory_mb(pid: int) -> float:
+    try:
+        children = [
+            int(c) for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text().split()
+        ]
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    except OSError:  # it has just ended
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6 + sum(map(memory_mb, children))

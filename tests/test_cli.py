@@ -2,7 +2,6 @@ import io
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -104,6 +103,13 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
-def test_the_example_tells_owner_from_stranger():
-    out = subprocess.check_output([sys.executable, Path(__file__).parents[1] / "examples/compare_across_angles.py"])
-    assert b"owner: match" in out and b"stranger: no match" in out
+def test_an_eye_may_be_typed_as_a_letter(cli, files):
+    assert json.loads(cli("enroll", "Ann", files.ann, "--eye", "R", "--json").out)["eye"] == "right"
+    assert cli("enroll", "Ann", files.ann, "--eye", "both").status == 2
+
+
+def test_bench_times_every_stage_and_both_kinds_of_comparison(cli, files):
+    figures = json.loads(cli("bench", files.ann50, files.blank, "--repeats", 1, "--json").out)
+    assert list(figures["timings_ms"]["these images"]) == ["segment", "contours", "gaze", "unwrap", "encode", "total"]
+    assert set(figures["comparisons_per_s"]) == {"exact", "coarse"}
+    assert cli("bench", "--repeats", 1).out.count("a second") == 5

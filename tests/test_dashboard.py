@@ -191,7 +191,7 @@ def test_two_files_are_compared_whether_chosen_or_dropped(dashboard, files):
     expect(verdict).to_contain_text("✓ Same eye")
     expect(page.locator("#compare img")).to_have_count(5)
     dropping = """(content) => { const drop = new DataTransfer();
-        drop.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], "dropped.png")); return drop }"""
+        drop.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], "a.png")); return drop }"""
     for file, words in ((files.bob, "✕ No match"), (files.blank, "⚠ No usable iris")):
         transfer = page.evaluate_handle(dropping, base64.b64encode(file.read_bytes()).decode())
         page.dispatch_event("#drop-1", "drop", {"dataTransfer": transfer})
@@ -205,9 +205,7 @@ def test_two_files_are_compared_whether_chosen_or_dropped(dashboard, files):
 def test_the_page_says_when_the_camera_or_the_station_is_away_drops_its_verdict_and_recovers(page, files, tmp_path):
     (tmp_path / "frames").mkdir()
     shutil.copy(files.ann, frame := tmp_path / "frames/a.png")
-    rig = rig_file(
-        tmp_path, 'data = "data"\n[camera]\ndriver = "replay"\nfolder = "frames"\n[attempt]\nframes = 1'
-    )
+    rig = rig_file(tmp_path, 'data = "data"\n[camera]\ndriver = "replay"\nfolder = "frames"\n[attempt]\nframes = 1')
     verdict, trouble, page.may_fail = page.locator("#live-verdict"), page.locator("#trouble"), "net::ERR_"
 
     def away_and_back(leave, words, come_back):

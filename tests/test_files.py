@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
+import sidelong
 from eyes import picture
 from sidelong.errors import InputError
 from sidelong.inference.bundle import SHIPPED, load_bundle
@@ -30,11 +32,42 @@ def test_lossless_forms_give_the_same_pixels(tmp_path, suffix, mode):
     assert np.array_equal(read_image(tmp_path / f"œil 1.{suffix}"), picture(1).image)
 
 
+def distance_to_the_owner(image):
+    return sidelong.compare(image, picture(1, 1, yaw=40).image).distance
+
+
 @pytest.mark.parametrize("bits", [10, 12, 16])
-@pytest.mark.parametrize("suffix", ["png", "tif"])
-def test_deep_images_are_scaled_not_clipped(tmp_path, bits, suffix):
-    Image.fromarray(picture(1).image.astype(np.uint16) << (bits - 8)).save(tmp_path / f"a.{suffix}")
-    assert np.corrcoef(read_image(tmp_path / f"a.{suffix}").ravel(), picture(1).image.ravel())[0, 1] > 0.999
+@pytest.mark.parametrize(
+    ("suffix", "channels"), [("png", 1), ("png", 3), ("png", 4), ("tif", 1), ("tif", 3), ("pgm", 1), ("jp2", 1)]
+)
+def test_deep_images_give_nearly_the_same_distance(tmp_path, bits, suffix, channels):
+    deep = picture(1).image.astype(np.uint16) << (bits - 8)
+    if suffix == "jp2":
+        Image.fromarray(deep).save(tmp_path / "a.jp2")
+    else:
+        cv2.imwrite(str(tmp_path / f"a.{suffix}"), np.dstack([deep] * channels))
+    assert np.corrcoef(read_image(tmp_path / f"a.{suffix}").ravel(), deep.ravel())[0, 1] > 0.999
+    expected = distance_to_the_owner(picture(1).image)
+    assert distance_to_the_owner(tmp_path / f"a.{suffix}") == pytest.approx(expected, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    "form", [("jpg", "L", {"quality": 60}), ("jpg", "RGB", {}), ("jp2", "L", {"quality_layers": [10]})]
+)
+def test_lossy_forms_give_the_same_decisions(tmp_path, form):
+    suffix, mode, options = form
+    Image.fromarray(picture(1).image).convert(mode).save(path := tmp_path / f"a.{suffix}", **options)
+    assert [sidelong.compare(path, picture(person, 1).image).match for person in (1, 2)] == [True, False]
+
+
+def test_a_colour_photograph_is_read_through_red_or_refused_with_the_reason(tmp_path):
+    eye = picture(1)
+    brown = np.where(eye.mask[..., None], [0.8, 0.3, 0.1], [1, 0.8, 0.7]) * eye.image[..., None]
+    Image.fromarray(brown.astype(np.uint8)).save(tmp_path / "brown.jpg", quality=92)
+    assert sidelong.compare(tmp_path / "brown.jpg", picture(1, 1).image)
+    Image.fromarray(np.where(eye.mask[..., None], 45, brown).astype(np.uint8)).save(tmp_path / "black.png")
+    result = sidelong.compare(tmp_path / "black.png", picture(1, 1).image)
+    assert not result and result.distance is None and result.refusal.advice
 
 
 def test_an_exif_rotation_is_undone_and_colour_is_read_through_red(tmp_path):
@@ -42,6 +75,14 @@ def test_an_exif_rotation_is_undone_and_colour_is_read_through_red(tmp_path):
     exif[0x0112] = 6
     Image.fromarray(np.dstack([grey, grey // 2, grey * 0])).save(tmp_path / "a.png", exif=exif)
     assert np.array_equal(read_image(tmp_path / "a.png"), picture(1).image)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "tif"])
+def test_an_exif_rotation_is_undone_once_in_other_formats_too(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(picture(1).image)).save(tmp_path / f"a.{suffix}", exif=exif)
+    assert np.abs(read_image(tmp_path / f"a.{suffix}") - picture(1).image.astype(int)).mean() < 3
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "bmp", "tif", "pgm", "jp2"])

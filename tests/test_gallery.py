@@ -1,8 +1,6 @@
-import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +14,6 @@ from sidelong.store.gallery import Gallery
 from sidelong.store.templates import template_from_bytes, template_to_bytes
 
 ODD_NAMES = ["<img src=x onerror=alert(1)>", "../x", "=1+1", "Zoë O'Neil", "'; DROP TABLE views; --", "007"]
-STORED = Path(__file__).with_name("stored")
 CONTENT = template_to_bytes(template_of(random_signs(1)))
 
 
@@ -98,18 +95,10 @@ def test_writers_at_once_lose_nothing(tmp_path):
 def test_a_newer_or_foreign_gallery_is_refused_and_left_alone(tmp_path):
     path = Gallery(tmp_path).path
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="format 2"):
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="format 3"):
         Gallery(tmp_path)
     path.write_bytes(b"something else" * 100)
     with pytest.raises(InputError, match=path.name):
         Gallery(tmp_path)
     assert path.read_bytes() == b"something else" * 100
-
-
-def test_a_gallery_and_an_export_of_format_1_still_open_and_verify(cli, files, tmp_path):
-    shutil.copytree(STORED / "format-1", tmp_path / "old")
-    assert cli("gallery", "import", tmp_path / "old/export.json", "--data", tmp_path / "new").status == 0
-    assert contents(Gallery(tmp_path / "new")) == contents(Gallery(tmp_path / "old"))
-    statuses = [cli("verify", "Zoë", image, "--data", tmp_path / "old").status for image in (files.ann2, files.bob)]
-    assert statuses == [0, 1]

@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 
 from eyes import flipped, random_signs, template_of
 from sidelong.errors import InputError
-from sidelong.recognition.alignment import align
-from sidelong.recognition.attempt import Attempt, Enrolled
+from sidelong.recognition.alignment import aligned
+from sidelong.recognition.attempt import Attempt, Candidates, Enrolled
 from sidelong.recognition.encode import GABOR_CHANCE
 from sidelong.recognition.enrolment import MOST_VIEWS, best_views, strays
 from sidelong.recognition.fusion import fuse
 from sidelong.recognition.match import Matcher
+from sidelong.recognition.ranks import quantile
 from sidelong.recognition.template import Code
 from sidelong.recognition.threshold import threshold_for
 
@@ -50,7 +51,7 @@ def test_a_turned_code_matches_from_either_side_and_the_turn_is_reported(seed, c
 @given(seeds)
 def test_rigid_alignment_is_the_best_masked_hamming_count_over_all_turns(seed):
     a, b = masked(random_signs(seed), 0, 70), masked(random_signs(seed + 1), 100, 130)
-    agreement, *_ = align(Code.from_signs(a).words, Code.from_signs(b).words, False)
+    agreement, *_ = aligned(Code.from_signs(a).words, Code.from_signs(b).words, False)
     assert agreement == max((a * np.roll(b, turn, axis=1)).sum() for turn in range(-32, 33))
 
 
@@ -61,9 +62,9 @@ def test_local_alignment_follows_a_warp_that_defeats_a_rigid_one():
     lifted = np.where((columns >= 64) & (columns < 128), 1, 0)[:, None]
     warped[:, (columns + slip) % 256] = np.where(lifted, np.roll(signs, 1, axis=0), signs)
     a, b = Code.from_signs(signs).words, Code.from_signs(warped).words
-    agreement, bits, _, path = align(a, b, True)
+    agreement, bits, path = aligned(a, b, True)
     assert path.tolist() == np.column_stack([lifted, slip])[::16].tolist()
-    assert agreement / bits > 0.9 > 0.25 > align(a, b, False)[0] / bits
+    assert agreement / bits > 0.9 > 0.25 > aligned(a, b, False)[0] / bits
 
 
 @given(seeds, st.integers(0, 256))
@@ -113,14 +114,14 @@ def test_frames_too_poor_alone_match_together():
     signs = random_signs(1)
     gallery = [Enrolled("ann", "left", template_of(flipped(signs, 0.425, 100)))]
     frames = [template_of(flipped(signs, 0.33, k)) for k in range(7)]
-    assert not any(Attempt(matcher, gallery, 1e-6, 7).add(frame).match for frame in frames)
-    attempt = Attempt(matcher, gallery, 1e-6, 7)
+    assert not any(Attempt(matcher, Candidates.of(gallery), 1e-6, 7).add(frame).match for frame in frames)
+    attempt = Attempt(matcher, Candidates.of(gallery), 1e-6, 7)
     assert [attempt.add(frame) for frame in frames][-1].name == "ann"
 
 
 def test_an_attempt_budgets_for_every_view_and_frame_and_takes_no_more():
     gallery = [Enrolled(str(k), "", template_of(random_signs(k))) for k in range(5)]
-    attempt = Attempt(matcher, gallery, 1e-6, most_frames=3)
+    attempt = Attempt(matcher, Candidates.of(gallery), 1e-6, most_frames=3)
     decisions = [attempt.add(template_of(random_signs(100 + k))) for k in range(3)]
     assert {(d.match, d.name, d.threshold) for d in decisions} == {(False, None, threshold_for(1e-6, 5 * 5))}
     with pytest.raises(RuntimeError):
@@ -139,3 +140,18 @@ def test_enrolment_keeps_the_most_detailed_view_then_a_new_side_and_no_repeats()
     side = template_of(masked(random_signs(9), 0, 90), yaw=45)
     kept = best_views([frontal[0], *frontal[::-1], side])
     assert kept == [frontal[0], side, *frontal[1 : MOST_VIEWS - 1]]
+
+
+@given(st.integers(0, 1000), st.sampled_from([4, 8]))
+def test_redundancy_is_the_summed_squared_correlation_at_short_lags(seed, features):
+    signs = np.repeat(random_signs(seed, features)[:, ::2], 2, axis=1) * (random_signs(seed + 1, features) > 0)
+    cells = np.pad(signs.reshape(-1, features), ((0, 1000), (0, 0))).astype(float)
+    lags = [256 * down + across for down in range(4) for across in range(-12, 13) if (down, across) > (0, 0)]
+    squares = [np.square(cells[:4096].T @ cells[lag : lag + 4096]).sum() for lag in (0, *lags)]
+    expected = features * (2 * sum(squares) - squares[0]) / np.count_nonzero(signs) ** 2
+    assert Code.from_signs(signs).redundancy == pytest.approx(expected)
+
+
+@given(st.lists(st.integers(-99, 99), min_size=1), st.floats(0, 1))
+def test_quantiles_are_numpys(values, share):
+    assert quantile(np.array(values, float), share) == pytest.approx(np.quantile(values, share), abs=1e-9)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import cv2
@@ -159,3 +160,24 @@ def test_the_same_image_gives_the_same_template_in_another_pipeline(template):
 def test_an_array_that_is_not_8_bit_grey_is_refused(pipeline):
     with pytest.raises(InputError, match="uint8"):
         pipeline.read(picture(1).image.astype(float))
+
+
+def test_a_pupil_barely_darker_than_its_iris_is_found(pipeline, template):
+    eye = picture(1, 1)
+    pupil = Ellipse.through(eye.pupil)
+    inside = np.clip((1 - pupil.level(np.indices(eye.image.shape)[::-1].transpose(1, 2, 0))) * pupil.major + 0.5, 0, 1)
+    grey = 0.85 * np.median(eye.image[eye.mask]) + np.random.default_rng(0).normal(0, 1.5, inside.shape)
+    reading = pipeline.read((eye.image + inside * np.maximum(grey - eye.image, 0)).astype(np.uint8))
+    found = reading.geometry.pupil
+    assert (found.x, found.y, found.major) == pytest.approx((pupil.x, pupil.y, pupil.major), abs=2)
+    assert pipeline.matcher.compare(template(1), reading.template).distance <= THRESHOLD
+
+
+def test_an_eye_is_followed_without_the_locator_and_found_again_after_a_jump(template):
+    bundle, looks = load_bundle(), []
+    following = Pipeline(replace(bundle, locator=lambda image: looks.append(1) or bundle.locator(image)))
+    near = following.read(picture(1, size=(640, 480), at=(150, 150)).image).geometry.iris
+    for at, located in (((156, 147), 1), ((480, 330), 2)):
+        reading = following.read(picture(1, size=(640, 480), at=at).image, near=near)
+        assert len(looks) == located and reading.geometry.iris.centre == pytest.approx(at, abs=4)
+        assert following.matcher.compare(template(1), reading.template).distance <= THRESHOLD

@@ -1,1 +1,27 @@
-"""Iris recognition that works when the eye is up to 50 degrees off the camera's axis."""
+"""Iris recognition that works when the eye is up to 50 degrees off the camera's axis.
+
+import sidelong
+result = sidelong.compare(first_image, second_image)
+print(result.match, result.distance)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sidelong.library import *  # noqa: F403
+else:
+    # Loaded on first use, so that the command line starts without NumPy. Any other name must fail before that:
+    # Python also asks here for a submodule that it is about to import.
+    __all__ = [
+        *("compare", "read", "load_image", "Recogniser", "iris_mask", "overlay", "iso_quality"),
+        *("Result", "Reading", "Refusal", "Template", "template_from_bytes", "template_to_bytes", "InputError"),
+    ]
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'sidelong' has no attribute {name!r}")
+        return getattr(import_module("sidelong.library"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -19,11 +19,14 @@ from pydantic import (
 
 from sidelong.angles import parse_angle
 from sidelong.errors import InputError
+from sidelong.store.files import read_at_most
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+MOST_TOML_BYTES = 1_000_000
 
 
 class Strict(BaseModel):
@@ -96,8 +99,9 @@ def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
 
 def read_toml(path: Path, model: type[Model]) -> Model:
     """Each `Place` in the file is taken as relative to it."""
+    content = read_at_most(path, MOST_TOML_BYTES)
     try:
-        table = _in_lower_case(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        table = _in_lower_case(tomllib.loads(content.decode("utf-8-sig")))
         return model.model_validate(table, context=path.parent)
     except ValidationError as error:
         raise InputError(f"{path}: {first_fault(error)}") from error

@@ -24,13 +24,22 @@ def read_frames(pipeline: "Pipeline", paths: list[Path]) -> list["Reading"]:
 
 
 def recognise(
-    name: str | None, paths: list[Path], fmr: float | None, data: Path | None, models: Path | None, as_json: bool
+    name: str | None,
+    paths: list[Path],
+    fmr: float | None,
+    data: Path | None,
+    models: Path | None,
+    as_json: bool,
+    jobs: int | None = None,
 ) -> None:
     from sidelong.recognition.threshold import DEFAULT_FMR
     from sidelong.station.plans import Recognise
+    from sidelong.store.search import Search
 
     pipeline = open_pipeline(models)
-    plan = Recognise(open_gallery(data), pipeline.matcher, name, DEFAULT_FMR if fmr is None else fmr, len(paths))
+    gallery = open_gallery(data)
+    who = Search(gallery, jobs) if name is None else name
+    plan = Recognise(gallery, pipeline.matcher, who, DEFAULT_FMR if fmr is None else fmr, len(paths))
     for reading in read_frames(pipeline, paths):
         if plan.feed(reading):
             break

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from sidelong.cli import gallery, iso
+from sidelong.cli.bench import bench
 from sidelong.cli.capture import capture
 from sidelong.cli.common import Data, Jobs, Models, run
 from sidelong.cli.compare import compare
@@ -31,7 +32,7 @@ app = typer.Typer(
 )
 Command = Callable[..., None]
 COMMANDS: tuple[Command, ...] = (
-    *(demo, serve, link, capture, doctor),
+    *(demo, serve, link, capture, doctor, bench),
     *(compare, inspect, enroll, verify, identify),
     *(evaluate, simulate),
 )

@@ -1,13 +1,10 @@
 """Lines two codes up, letting each sector slip a little against its neighbours."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from sidelong.arrays import Array
+from sidelong.recognition.popcount import RUN, agreement, popcount
 from sidelong.recognition.template import CELL_BITS, CODE_COLUMNS
 
 SECTORS = 16
@@ -18,95 +15,140 @@ MOST_LIFT = 1  # rows
 # What a step between neighbours costs, in standard deviations of one sector's agreement.
 SLIP_COST = 1.0  # for each column, squared
 LIFT_COST = 2.5
+
+PLANES = RUN * SECTORS // CODE_COLUMNS  # so that a sector is one run of words
 PAD = MOST_TURN + MOST_SLIP
+START, MASK = PAD * PLANES, (CODE_COLUMNS + 2 * PAD) * PLANES  # in a laid-out code: column 0, and a word's mask
+TURNS, SLIPS, LIFTS = 2 * MOST_TURN + 1, 2 * MOST_SLIP + 1, 2 * MOST_LIFT + 1
+# The search's tables have a row for each lift and a border all round, which no path takes.
+WIDE, NARROW, NOWHERE = TURNS + 2 * MOST_STEP, SLIPS + 2 * MOST_STEP, np.float32(-1e9)
 
 
-def _emit_popcount(_typing: Any, _word: Any) -> tuple[Any, Callable[..., Any]]:
-    return types.int64(types.uint64), lambda _context, builder, _signature, words: builder.ctpop(words[0])
-
-
-_popcount: Any = intrinsic(_emit_popcount)
+def laid_out(words: Array) -> Array:
+    """From (..., bits and mask, planes, columns) to what `align` takes: column by column, wrapped at both ends."""
+    flat = np.zeros((*words.shape[:-2], CODE_COLUMNS + 2 * PAD, PLANES), np.uint64)
+    for plane in range(words.shape[-2]):
+        flat[..., PAD:-PAD, plane] = words[..., plane, :]
+    flat[..., :PAD, :], flat[..., -PAD:, :] = flat[..., -2 * PAD : -PAD, :], flat[..., PAD : 2 * PAD, :]
+    return flat.reshape(*words.shape[:-3], 2 * MASK)
 
 
 @njit(cache=True, nogil=True)
-def _tallies(a: Array, b: Array, sectors: int, first: int, shifts: int, lift: int) -> Array:
-    """For each sector, lift and shift: agreeing minus disagreeing bits, and bits compared."""
-    width = CODE_COLUMNS // sectors
-    tallies = np.zeros((2, sectors, 2 * lift + 1, shifts), np.float32)
-    for row in range(2 * lift + 1):
-        up, down = np.uint64(max(row - lift, 0) * CELL_BITS), np.uint64(max(lift - row, 0) * CELL_BITS)
-        for sector in range(sectors):
-            compared, differing = np.zeros(shifts, np.int64), np.zeros(shifts, np.int64)
-            for plane in range(a.shape[1]):
-                for column in range(sector * width, (sector + 1) * width):
-                    bits, mask = (a[0, plane, column] << up) >> down, (a[1, plane, column] << up) >> down
-                    if mask:
-                        other_bits, other_mask = (
-                            b[0, plane, PAD + first + column :],
-                            b[1, plane, PAD + first + column :],
-                        )
-                        for shift in range(shifts):
-                            both = mask & other_mask[shift]
-                            compared[shift] += _popcount(both)
-                            differing[shift] += _popcount(both & (bits ^ other_bits[shift]))
-            for shift in range(shifts):
-                tallies[0, sector, row, shift] = compared[shift] - 2 * differing[shift]
-                tallies[1, sector, row, shift] = compared[shift]
-    return tallies
+def workspace() -> tuple[Array, Array, Array, Array, Array]:
+    return (
+        np.zeros((LIFTS, 2 * MASK), np.uint64),
+        np.zeros((SECTORS, WIDE), np.float32),
+        np.full((SECTORS, 3, WIDE), NOWHERE),
+        np.full((SECTORS, LIFTS + 2, NARROW), NOWHERE),
+        np.zeros((SECTORS, 2), np.int64),
+    )
+
+
+@njit(inline="always")
+def _compared(a: Array, lift: int, b: Array, sector: int, shift: int) -> int:
+    count, at = 0, np.uint64(MASK + START + sector * RUN)
+    for word in range(RUN):
+        count += popcount(a[lift, at + np.uint64(word)] & b[np.uint64(np.int64(at) + shift * PLANES + word)])
+    return count
+
+
+@njit(inline="always")
+def _best_path(best: Array, bits: int, path: Array) -> float:
+    """Viterbi round the iris. `best` holds each place's agreement; `path` gets each sector's row and column in it."""
+    sectors, rows, columns = best.shape
+    unit = np.sqrt(bits / sectors + 1)
+    slip_cost, lift_cost = np.float32(unit * SLIP_COST), np.float32(unit * LIFT_COST)
+    for sector in range(1, sectors):
+        for row in range(1, rows - 1):
+            for column in range(columns - 2 * MOST_STEP):
+                top = NOWHERE
+                for step in range(2 * MOST_STEP + 1):
+                    at = np.uint64(column + step)
+                    beside = max(best[sector - 1, row - 1, at], best[sector - 1, row + 1, at]) - lift_cost
+                    top = max(
+                        top, max(best[sector - 1, row, at], beside) - slip_cost * np.float32((step - MOST_STEP) ** 2)
+                    )
+                best[sector, row, np.uint64(column + MOST_STEP)] += top
+
+    row, column = divmod(best[-1].argmax(), columns)
+    total = best[-1, row, column]
+    for sector in range(sectors - 1, -1, -1):
+        path[sector, 0], path[sector, 1] = row - 1, column - MOST_STEP
+        top, from_row, from_column = NOWHERE, row, column
+        for r in range(row - 1, row + 2):
+            for c in range(column - MOST_STEP, column + MOST_STEP + 1):
+                value = (
+                    best[sector - 1, r, c]
+                    - lift_cost * np.float32(abs(r - row))
+                    - slip_cost * np.float32((c - column) ** 2)
+                )
+                if value > top:
+                    top, from_row, from_column = value, r, c
+        row, column = from_row, from_column
+    return total
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _best_path(tallies: Array, path: Array) -> tuple[float, float]:
-    """Viterbi round the iris. Fills `path` with each sector's lift and shift index; returns net agreement and bits."""
-    _, sectors, rows, shifts = tallies.shape
-    unit = np.sqrt(tallies[1, :, rows // 2, shifts // 2].sum() / sectors + 1)
-    slip_cost, lift_cost = np.float32(unit * SLIP_COST), np.float32(unit * LIFT_COST)
-    best = np.full((sectors, rows + 2, shifts + 2 * MOST_STEP), -1e9, np.float32)  # with a border that no path takes
-    level = np.empty(best.shape[2], np.float32)
-    for sector in range(sectors):
-        for row in range(rows):
-            before, gain, now = best[sector - 1], tallies[0, sector, row], best[sector, row + 1, MOST_STEP:]
-            for at in range(len(level)):
-                level[at] = (
-                    max(before[row + 1, at], max(before[row, at], before[row + 2, at]) - lift_cost) if sector else 0
-                )
-            for step in range(2 * MOST_STEP + 1):
-                cost, reachable = slip_cost * np.float32((step - MOST_STEP) ** 2), level[step:]
-                for shift in range(shifts):
-                    now[shift] = max(now[shift], reachable[shift] - cost + gain[shift])
+def align(a: Array, b: Array, local: bool, space: tuple[Array, ...]) -> tuple[float, int, float]:
+    """Aligns two laid-out codes.
 
-    row, at = divmod(best[-1].argmax(), best.shape[2])
-    agreement, bits = best[-1, row, at], 0.0
-    for sector in range(sectors - 1, -1, -1):
-        path[sector, 0], path[sector, 1] = row - 1, at - MOST_STEP
-        bits += tallies[1, sector, row - 1, at - MOST_STEP]
-        top, from_row, from_at = -np.inf, row, at
-        for r in range(row - 1, row + 2):
-            for s in range(at - MOST_STEP, at + MOST_STEP + 1):
-                value = best[sector - 1, r, s] - lift_cost * abs(r - row) - slip_cost * (s - at) ** 2
-                if value > top:
-                    top, from_row, from_at = value, r, s
-        row, at = from_row, from_at
-    return agreement, bits
-
-
-@njit(cache=True, nogil=True)
-def align(a: Array, b: Array, local: bool) -> tuple[float, float, float, Array]:
-    """Aligns two arrays of shape (bits and mask, planes, columns).
-
-    Returns agreeing minus disagreeing bits less the cost of bending, the bits compared, the mean turn in columns, and
-    for each sector of `a` the rows and columns to add to find it in `b`.
+    Returns agreeing minus disagreeing bits less the cost of bending, the bits compared, and the mean turn in columns.
+    The last array of the `workspace` then holds, for each sector of `a`, the rows and columns to add to find it in `b`.
     """
-    wrapped = np.concatenate((b[:, :, -PAD:], b, b[:, :, :PAD]), axis=2)
-    sectors = SECTORS if local else 1
-    path = np.zeros((sectors, 2), np.int64)
-    tallies = _tallies(a, wrapped, sectors, -MOST_TURN, 2 * MOST_TURN + 1, 0)
-    agreement, bits = _best_path(tallies, path)
-    weights = tallies[1, :, 0, MOST_TURN] + 1e-3
-    path[:, 1] -= MOST_TURN
+    lifted, level, wide, narrow, path = space
+    for lift in range(LIFTS):
+        up, down = np.uint64(max(lift - MOST_LIFT, 0) * CELL_BITS), np.uint64(max(MOST_LIFT - lift, 0) * CELL_BITS)
+        for word in range(2 * MASK):
+            lifted[lift, word] = (a[word] << up) >> down
+    unturned = 0
+    for sector in range(SECTORS):
+        at = START + sector * RUN
+        shown = np.uint64(0)
+        for word in range(RUN):
+            shown |= a[np.uint64(MASK + at + word)]
+        for turn in range(TURNS):
+            level[sector, turn] = agreement(a, at, b, at + (turn - MOST_TURN) * PLANES, MASK) if shown else 0
+        level[sector, TURNS] = _compared(lifted, MOST_LIFT, b, sector, 0)  # the sector's weight in the mean turn
+        unturned += int(level[sector, TURNS])
+
     if local:
-        first = round((path[:, 1] * weights).sum() / weights.sum()) - MOST_SLIP
-        agreement, bits = _best_path(_tallies(a, wrapped, sectors, first, 2 * MOST_SLIP + 1, MOST_LIFT), path)
-        path[:, 0] -= MOST_LIFT
-        path[:, 1] += first
-    return agreement, bits, (path[:, 1] * weights).sum() / weights.sum(), path
+        for sector in range(SECTORS):
+            for turn in range(TURNS):
+                wide[sector, 1, MOST_STEP + turn] = level[sector, turn]
+        _best_path(wide, unturned, path)
+        first, centred = round(_mean_turn(path, level)) - MOST_TURN - MOST_SLIP, 0
+        for sector in range(SECTORS):
+            at = START + sector * RUN
+            centred += _compared(lifted, MOST_LIFT, b, sector, first + MOST_SLIP)
+            for lift in range(LIFTS):
+                for slip in range(SLIPS):
+                    if lift == MOST_LIFT and abs(first + slip) <= MOST_TURN:
+                        net = level[sector, first + slip + MOST_TURN]
+                    else:
+                        net = np.float32(agreement(lifted, lift * 2 * MASK + at, b, at + (first + slip) * PLANES, MASK))
+                    narrow[sector, lift + 1, MOST_STEP + slip] = net
+        total = _best_path(narrow, centred, path)
+    else:
+        sums = level[:, :TURNS].sum(0)
+        first, total = -MOST_TURN, sums.max()
+        path[:, 0], path[:, 1] = MOST_LIFT, sums.argmax()
+
+    bits = 0
+    for sector in range(SECTORS):
+        bits += _compared(lifted, path[sector, 0], b, sector, first + path[sector, 1])
+        path[sector, 0], path[sector, 1] = path[sector, 0] - MOST_LIFT, path[sector, 1] + first
+    return total, bits, _mean_turn(path, level)
+
+
+@njit(inline="always")
+def _mean_turn(path: Array, level: Array) -> float:
+    turns = weights = 0.0
+    for sector in range(SECTORS):
+        turns, weights = turns + path[sector, 1] * (level[sector, TURNS] + 1e-3), weights + level[sector, TURNS] + 1e-3
+    return turns / weights
+
+
+def aligned(a: Array, b: Array, local: bool = True) -> tuple[float, int, Array]:
+    """Agreement, bits and path, as `align` gives them, for the `words` of two codes."""
+    total, bits, _ = align(laid_out(a), laid_out(b), local, space := workspace())
+    return total, bits, space[-1]

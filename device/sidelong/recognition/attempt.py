@@ -1,7 +1,7 @@
 """Several frames, one decision, and one false-match rate for all of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from sidelong.recognition.enrolment import strays
 from sidelong.recognition.fusion import fuse
@@ -22,6 +22,18 @@ class Enrolled:
 
 
 @dataclass(frozen=True)
+class Candidates:
+    """The views that an attempt may match."""
+
+    count: int
+    likely: Callable[[Template], Sequence[Enrolled]]  # those of them that are worth comparing with a probe
+
+    @classmethod
+    def of(cls, views: Sequence[Enrolled]) -> "Candidates":
+        return cls(len(views), lambda _: views)
+
+
+@dataclass(frozen=True)
 class Decision:
     match: bool
     name: str | None  # None unless it is a match
@@ -37,10 +49,10 @@ class Attempt:
     The false-match rate is shared out in advance over every comparison that `most_frames` frames could cause.
     """
 
-    def __init__(self, matcher: Matcher, candidates: Sequence[Enrolled], fmr: float, most_frames: int) -> None:
+    def __init__(self, matcher: Matcher, candidates: Candidates, fmr: float, most_frames: int) -> None:
         self._matcher, self._candidates, self._most_frames = matcher, candidates, most_frames
         self._run: list[Template] = []
-        threshold = threshold_for(fmr, len(candidates) * (2 * most_frames - 1))
+        threshold = threshold_for(fmr, candidates.count * (2 * most_frames - 1))
         self.decision = Decision(False, None, None, None, threshold, frames=0)
 
     @property
@@ -57,16 +69,13 @@ class Attempt:
         if len(self._run) > 1:
             probes.append(fuse(sorted(self._run, key=lambda t: -t.codes[0].information)))
 
-        earlier, references = self.decision, [candidate.template for candidate in self._candidates]
-        distance, index = min(
-            (comparison.distance, index)
-            for probe in probes
-            for index, comparison in enumerate(self._matcher.against(references, probe))
-        )
-        name, eye = earlier.name, earlier.eye
-        if earlier.distance is not None and earlier.distance <= distance:
-            distance = earlier.distance
-        elif distance <= earlier.threshold:
-            name, eye = self._candidates[index].name, self._candidates[index].eye
-        self.decision = Decision(name is not None, name, eye, distance, earlier.threshold, earlier.frames + 1)
-        return self.decision
+        decision = replace(self.decision, frames=self.decision.frames + 1)
+        for probe in probes:
+            views = self._candidates.likely(probe)
+            for view, comparison in zip(views, self._matcher.against([v.template for v in views], probe), strict=True):
+                if decision.distance is None or comparison.distance < decision.distance:
+                    decision = replace(decision, distance=comparison.distance)
+                    if comparison.distance <= decision.threshold:
+                        decision = replace(decision, match=True, name=view.name, eye=view.eye)
+        self.decision = decision
+        return decision

@@ -7,6 +7,7 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.recognition.ellipse import Ellipse, unit_circle
+from sidelong.recognition.ranks import median
 from sidelong.recognition.sampling import Sampler
 from sidelong.recognition.segment import Segmentation
 
@@ -45,7 +46,8 @@ def refine(sampler: Sampler, found: Segmentation) -> EyeGeometry:
 
 def _outline(ellipse: Ellipse, offsets: Array) -> Array:
     """The point on each ray at these offsets from the ellipse, which are shares of its radius there."""
-    return ellipse.centre + (1 + offsets)[..., None] * (HEADINGS @ ellipse.matrix)
+    (x, y), reach = (HEADINGS @ ellipse.matrix).T, 1 + offsets
+    return np.stack([ellipse.x + reach * x, ellipse.y + reach * y], axis=-1)
 
 
 def _robust_fit(measured: Array, weight: Array, tolerance: float, stiffness: Array, expected: Array) -> Array:
@@ -77,13 +79,13 @@ def _pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, float]:
     points = _outline(found.pupil, offsets[:, None])
     band, clear = sampler(points), found.sample(found.clear, points[NEAR]).min(0)
     seen = clear >= min(0.5, clear.max())
-    light = np.median(band[-10:, seen])
+    light = median(band[-10:, seen].ravel())
     # Capped at the iris's brightness, a glint's edge is no stronger than the pupil's.
     edge, steepness = _rising_edges(np.minimum(band, light), offsets, 1.5, 0.07 * iris_radius)
-    weight = clear * np.minimum(steepness / (np.median(steepness[seen]) + 1e-6), 1) ** 2
+    weight = clear * np.minimum(steepness / (median(steepness[seen]) + 1e-6), 1) ** 2
     fitted = _robust_fit(edge, weight, 0.008 * iris_radius, PUPIL_STIFFNESS, np.zeros(len(LOBES)))
     across = sampler(_outline(found.pupil, fitted + 1.5 * offsets[:, None]))[:, seen]
-    width = _rise_length(np.median(across, axis=1)) * 1.5 * (offsets[1] - offsets[0]) / iris_radius
+    width = _rise_length(median(across)) * 1.5 * (offsets[1] - offsets[0]) / iris_radius
     return _outline(found.pupil, fitted), float(clear.mean()), float(width)
 
 
@@ -98,7 +100,7 @@ def _limbus(sampler: Sampler, found: Segmentation, pupil: Ellipse) -> tuple[Elli
     points = _outline(found.iris, offsets[:, None])
     clear = (found.sample(found.clear, points[NEAR]) * sampler.inside(points[NEAR])).min(0)
     edge, steepness = _rising_edges(np.log(sampler(points) + 8), offsets, 3.0, 0.1)
-    weight = clear * np.minimum(steepness / (np.median(steepness[clear >= min(0.5, clear.max())]) + 1e-6), 1)
+    weight = clear * np.minimum(steepness / (median(steepness[clear >= min(0.5, clear.max())]) + 1e-6), 1)
     # Lids hide half of most limbi, and that leaves their shape loose. The pupil shows what it should be.
     expected = (oblateness(pupil) - FRONTAL_PUPIL) / PUPIL_SLANT + FRONTAL_LIMBUS
     two_lobes = PUPILS_SAY * (expected - oblateness(found.iris)) / 2

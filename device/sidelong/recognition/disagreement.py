@@ -7,12 +7,12 @@ from sidelong.arrays import Array
 from sidelong.recognition.fusion import bent_onto
 from sidelong.recognition.overlay import STRIP_PICTURE
 from sidelong.recognition.relief import blurred_around
-from sidelong.recognition.template import Template
+from sidelong.recognition.template import Template, by_cell, signs_by_word
 
 
 def disagreement_picture(first: Template, second: Template) -> Array:
     """Laid out as the first's strip. Dark where bits agree, bright where only chance does, hatched if unseen."""
-    products = max((code.signs * bent_onto(code, second) for code in first.codes), key=np.sum)
+    products = max((code.signs * by_cell(signs_by_word(bent_onto(code, second))) for code in first.codes), key=np.sum)
     differing, compared = (blurred_around(f.mean(2, np.float32), 2.5, 0.8) for f in (products < 0, products != 0))
     share, seen = (cv2.resize(m, STRIP_PICTURE) for m in (differing / np.maximum(compared, 1e-6), compared))
     picture = cv2.applyColorMap(np.clip(2 * 255 * share, 0, 255).astype(np.uint8), cv2.COLORMAP_CIVIDIS)

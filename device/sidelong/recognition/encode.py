@@ -9,11 +9,13 @@ from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.inference.bundle import Bundle
 from sidelong.recognition.gabor import gabor_features
+from sidelong.recognition.ranks import quantile
 from sidelong.recognition.relief import Relief, blurred_around
 from sidelong.recognition.template import CODE_COLUMNS, CODE_ROWS, Code
 
 # Raise this with any change to the unwrapping, the relief or the filters that makes old codes fit new ones worse.
 REVISION = 1
+CELLS = CODE_ROWS * CODE_COLUMNS
 WEAKEST_SHARE = 0.2  # of each feature's bits are masked: noise decides their sign
 GABOR_CHANCE = (3.87, 0.495)  # measured on real strangers, as a bundle's is at export
 
@@ -21,15 +23,15 @@ GABOR_CHANCE = (3.87, 0.495)  # measured on real strangers, as a bundle's is at 
 @dataclass(frozen=True)
 class Encoder:
     name: str  # goes into each template
-    parts: tuple[Callable[[Relief], Array], ...]  # each gives CODE_ROWS x CODE_COLUMNS x 4 features
+    parts: tuple[Callable[[Relief], Array], ...]  # each gives 4 features x CODE_ROWS x CODE_COLUMNS
     chance: tuple[float, float]  # mean and spread of strangers' scores
 
     def __call__(self, relief: Relief) -> Code:
-        features = np.concatenate([part(relief) for part in self.parts], axis=2)
-        covered = covered_cells(relief.usable)
-        strength = np.abs(features)
-        floor = np.quantile(strength[covered], WEAKEST_SHARE, axis=0) if covered.any() else 0
-        return Code.from_signs(np.sign(features) * (strength > floor) * covered[..., None])
+        features = np.concatenate([part(relief) for part in self.parts], dtype=np.float32).reshape(-1, CELLS)
+        covered = covered_cells(relief.usable).ravel()
+        floor = quantile(np.abs(features.compress(covered, 1)), WEAKEST_SHARE)[:, None] if covered.any() else 0
+        signs = ((features > floor).view(np.int8) - (features < -floor).view(np.int8)) * covered
+        return Code.from_signs(signs.reshape(-1, CODE_ROWS, CODE_COLUMNS).transpose(1, 2, 0))
 
 
 def covered_cells(usable: Array) -> Array:
@@ -39,7 +41,7 @@ def covered_cells(usable: Array) -> Array:
 
 def encoder_for(bundle: Bundle, encoding: str) -> Encoder:
     def learnt(relief: Relief) -> Array:
-        return bundle.encoder(relief.values[None]).transpose(1, 2, 0)
+        return bundle.encoder(relief.values[None])
 
     encodings = {"gabor": (gabor_features,), "learnt": (learnt,), "fused": (gabor_features, learnt)}
     if encoding not in encodings:

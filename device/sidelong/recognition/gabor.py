@@ -12,7 +12,7 @@ FILTERS = np.exp(-0.5 * np.square(np.log(WAVELENGTHS * np.fft.fftfreq(CODE_COLUM
 
 
 def gabor_features(relief: Relief) -> Array:
-    """CODE_ROWS x CODE_COLUMNS x 4."""
+    """4 x CODE_ROWS x CODE_COLUMNS."""
     rows = relief.values.reshape(CODE_ROWS, -1, CODE_COLUMNS).mean(1)
-    responses = np.fft.ifft(np.fft.fft(rows)[:, None] * FILTERS).transpose(0, 2, 1)
-    return np.concatenate([responses.real, responses.imag], axis=2)
+    responses = np.fft.ifft(np.fft.fft(rows) * FILTERS[:, None])
+    return np.concatenate([responses.real, responses.imag])

@@ -21,7 +21,7 @@ _STEPS = np.radians(np.arange(-70.0, 71.0))
 _TURNS = np.stack(np.meshgrid(_STEPS, _STEPS)).reshape(2, -1)
 _TURNS = _TURNS[:, np.hypot(*_TURNS) < np.radians(70)]
 _TILTS = np.hypot(*_TURNS)
-_AXES = np.vstack([_TURNS * np.sinc(_TILTS / np.pi), np.cos(_TILTS)]).astype(np.float32)
+_AXES = np.vstack([_TURNS * np.sinc(_TILTS / np.pi), np.cos(_TILTS)]).astype(np.float32, order="C")
 _DOUBLED = 2 * np.arctan2(_TURNS[1], _TURNS[0])
 _SQUASH = (np.log(np.cos(_TILTS)) * np.stack([np.cos(_DOUBLED), -np.sin(_DOUBLED)])).astype(np.float32)
 
@@ -56,7 +56,8 @@ def fit_gaze(eye: EyeGeometry, guess: Array, spread: float) -> Gaze:
 
     def likelihood(predicted: Array, measured: Array, sigma: float) -> Array:
         squared = np.square(predicted[0] - float(measured[0])) + np.square(predicted[1] - float(measured[1]))
-        return (1 + squared / float(4 * sigma**2)) ** -3  # Student's t: any one witness may be badly wrong
+        falling = 1 / (1 + squared / float(4 * sigma**2))
+        return falling * falling * falling  # Student's t: any one witness may be badly wrong
 
     odds = likelihood(_AXES, guess, spread)
     odds *= likelihood(
@@ -64,12 +65,12 @@ def fit_gaze(eye: EyeGeometry, guess: Array, spread: float) -> Gaze:
     )
     limbus = oblateness(eye.iris) - FRONTAL_LIMBUS
     odds *= likelihood(_SQUASH, limbus, LIMBUS_SPREAD / max(eye.limbus_seen, 0.1) ** 0.6)
-    near = odds * (_AXES[:, odds.argmax()] @ _AXES > np.cos(np.radians(20)))
-    axis = _AXES @ near
-    axis = axis.astype(float) / np.linalg.norm(axis)
-    misses = np.arccos(np.clip(axis @ _AXES, -1, 1))
-    uncertainty = float(np.degrees(np.sqrt(np.average(misses**2, weights=near))))
-    return Gaze(*yaw_and_pitch_deg(axis), uncertainty, float(np.average(axis[:2] @ _AXES[:2] < 0, weights=odds)))
+    near = np.flatnonzero(_AXES[:, odds.argmax()] @ _AXES > np.cos(np.radians(20)))
+    nearby, weights = _AXES.take(near, axis=1).astype(float), odds[near] / odds[near].sum()
+    axis = (mean := nearby @ weights) / np.linalg.norm(mean)
+    uncertainty = float(np.degrees(np.sqrt(np.square(np.arccos(np.clip(axis @ nearby, -1, 1))) @ weights)))
+    wrong_side = odds @ (axis[:2].astype(np.float32) @ _AXES[:2] < 0) / odds.sum()
+    return Gaze(*yaw_and_pitch_deg(axis), uncertainty, float(wrong_side))
 
 
 def gaze_from_outlines(eye: EyeGeometry) -> Gaze:

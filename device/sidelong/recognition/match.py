@@ -13,7 +13,7 @@ from numba import njit
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.recognition.alignment import align
+from sidelong.recognition.alignment import align, laid_out, workspace
 from sidelong.recognition.template import CODE_COLUMNS, Template
 
 EVIDENCE_SCALE = 25.0
@@ -34,21 +34,23 @@ def distance_of(evidence: Array | float) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def _scores(words: Array, redundancy: Array, starts: Array, first: Array, second: Array, local: bool) -> Array:
+def _scores(
+    words: Array, size: int, redundancy: Array, starts: Array, first: Array, second: Array, local: bool
+) -> Array:
     """Score, turn in columns and bits, for the best pair of codes of each pair of templates."""
-    results = np.full((len(first), 3), -np.inf)
+    results, space = np.full((len(first), 3), -np.inf), workspace()
     for k in range(len(first)):
         for i in range(starts[first[k]], starts[first[k] + 1]):
             for j in range(starts[second[k]], starts[second[k] + 1]):
                 # Sectors are cut on one code. Choosing that one by its content keeps the distance symmetric.
                 a, b, sense = (i, j, 1) if redundancy[i] <= redundancy[j] else (j, i, -1)
-                agreement, bits, turn, _ = align(words[a], words[b], local)
+                agreement, bits, turn = align(words[a], words[b], local, space)
                 information, score = bits / np.sqrt(redundancy[i] * redundancy[j]), 0.0
                 if information > LEAST_INFORMATION:
                     # Fisher's transform makes a correlation normal; a perfect one becomes infinite, or distance 0.
                     score = np.arctanh(max(agreement / bits, 0.0)) * np.sqrt(information - LEAST_INFORMATION)
                 if local:
-                    score -= BENDING_GAIN * np.log(max(bits / (words.shape[2] * CODE_COLUMNS * 64), 0.15) / 0.45)
+                    score -= BENDING_GAIN * np.log(max(bits / size, 0.15) / 0.45)
                 if score > results[k, 0]:
                     results[k, 0], results[k, 1], results[k, 2] = score, sense * turn, bits
     return results
@@ -59,7 +61,9 @@ class Stack:
 
     def __init__(self, templates: Sequence[Template], local: bool = True) -> None:
         codes = [code for template in templates for code in template.codes]
-        self._words = np.stack([code.words for code in codes])
+        if len({code.bits.shape for code in codes}) > 1:
+            raise InputError("A template is damaged: it has another size than its encoder gives")
+        self._words, self._size = laid_out(np.stack([code.words for code in codes])), 64 * codes[0].bits.size
         self._redundancy = np.array([code.redundancy for code in codes])
         self.code_counts = np.array([len(template.codes) for template in templates])
         self._starts = np.concatenate([[0], np.cumsum(self.code_counts)])
@@ -68,7 +72,7 @@ class Stack:
     def scores(self, first: Array, second: Array) -> Array:
         """Columns of score, turn and bits for the templates at these indices."""
         first, second = (np.ascontiguousarray(side, dtype=np.int64) for side in (first, second))
-        return _scores(self._words, self._redundancy, self._starts, first, second, self._local)
+        return _scores(self._words, self._size, self._redundancy, self._starts, first, second, self._local)
 
 
 @dataclass(frozen=True)
@@ -77,12 +81,15 @@ class Matcher:
     chance: tuple[float, float]
     local: bool = True  # False holds each code rigid
 
-    def stack(self, templates: Sequence[Template]) -> Stack:
-        if foreign := {template.encoder for template in templates} - {self.encoder}:
+    def require_own(self, encoders: set[str]) -> None:
+        if foreign := encoders - {self.encoder}:
             raise InputError(
                 f"A template made by encoder {min(foreign)} cannot be compared under {self.encoder}: "
                 "use the bundle that made it (--models), or enrol again"
             )
+
+    def stack(self, templates: Sequence[Template]) -> Stack:
+        self.require_own({template.encoder for template in templates})
         return Stack(templates, self.local)
 
     def measure(self, stack: Stack, first: Array, second: Array) -> tuple[Array, Array, Array]:

@@ -22,6 +22,8 @@ from sidelong.recognition.segment import Segmentation, segment
 from sidelong.recognition.template import Template
 from sidelong.recognition.unwrap import Strip, unwrap
 
+LONGEST_SIDE = 32_000  # OpenCV addresses pixels in 16 bits
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -87,3 +89,5 @@ class Pipeline:
 def _check(image: Array) -> None:
     if image.ndim != 2 or image.dtype != np.uint8 or image.size == 0:
         raise InputError(f"An image must be a 2-D array of uint8, not {image.dtype} of shape {image.shape}")
+    if max(image.shape) > LONGEST_SIDE:
+        raise InputError(f"An image may be at most {LONGEST_SIDE:,} pixels a side, not {max(image.shape):,}")

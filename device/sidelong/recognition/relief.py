@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
+from sidelong.recognition.ranks import median, quantile
 from sidelong.recognition.unwrap import Strip
 
 CLEAR_ODDS = 0.65
@@ -33,7 +34,7 @@ def _patterned(pixels: Array, usable: Array) -> Array:
     """False in and near a burnt-out, smeared or painted patch, whose shading would give every iris the same bits."""
     curvature = 2 * pixels - np.roll(pixels, 2, axis=1) - np.roll(pixels, -2, axis=1)
     grain = blurred_around(np.abs(curvature), 3.0, 1.0)
-    typical = np.quantile(grain[usable > 0], 0.8) if usable.any() else 0.0
+    typical = quantile(grain[usable > 0], 0.8) if usable.any() else 0.0
     flat = usable * ((grain < max(LEAST_GRAIN, LEAST_GRAIN_SHARE * typical)) | (pixels > BURNT_OUT))
     return blurred_around(flat.astype(np.float32), 4.0, 1.5) < 0.1
 
@@ -50,6 +51,6 @@ def relief_of(strip: Strip) -> Relief:
     if not usable.any():
         return Relief(usable, usable, 0.0)
     rough = np.abs(detail(usable))
-    contrast = 1.48 * float(np.median(rough[usable > 0])) + 1e-6
+    contrast = 1.48 * float(median(rough[usable > 0])) + 1e-6
     usable *= rough < OUTLIER * contrast  # lashes and glints too fine for the segmenter
     return Relief(np.clip(detail(usable) / contrast, -CLIP, CLIP) * usable, usable, contrast)

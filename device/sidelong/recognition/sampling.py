@@ -21,9 +21,8 @@ class Sampler:
 
     def __call__(self, points: Array) -> Array:
         """Grey levels at points of shape (rows, columns, 2)."""
-        at = points.astype(np.float32) - self._corner.astype(np.float32)
+        at = cv2.subtract(points.astype(np.float32, copy=False), (*map(float, self._corner), 0, 0))
         return cv2.remap(self._patch, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def inside(self, points: Array) -> Array:
-        x, y = points[..., 0], points[..., 1]
-        return (x >= 0) & (y >= 0) & (x <= self._size[0] - 1) & (y <= self._size[1] - 1)
+        return cv2.inRange(points, (0, 0), tuple(map(float, self._size - 1))) > 0

@@ -28,7 +28,9 @@ class Segmentation:
 
     def sample(self, odds: Array, points: Array) -> Array:
         """`opening` or `clear` at image points of shape (rows, columns, 2)."""
-        return cv2.remap(odds, cv2.transform(points.astype(np.float32), self.to_maps), None, cv2.INTER_LINEAR)
+        return cv2.remap(
+            odds, cv2.transform(points.astype(np.float32, copy=False), self.to_maps), None, cv2.INTER_LINEAR
+        )
 
     def in_image(self, odds: Array, shape: tuple[int, ...]) -> Array:
         """`opening` or `clear` for every pixel of the image."""

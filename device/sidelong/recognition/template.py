@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sidelong.arrays import Array
+from sidelong.recognition.redundancy import redundancy
 
 CODE_ROWS, CODE_COLUMNS, CELL_BITS = 16, 256, 4  # a column fills one 64-bit word, the pupil's end lowest
 
@@ -21,7 +22,7 @@ class Code:
     @classmethod
     def from_signs(cls, signs: Array) -> Code:
         """From CODE_ROWS x CODE_COLUMNS x features values of +1, -1, or 0 for a bit that does not count."""
-        return cls(_packed(signs > 0), _packed(signs != 0), _redundancy(signs))
+        return cls(_packed(signs > 0), _packed(signs != 0), redundancy(signs))
 
     @cached_property
     def words(self) -> Array:
@@ -29,11 +30,11 @@ class Code:
 
     @property
     def signs(self) -> Array:
-        return _unpacked(self.mask) * (2 * _unpacked(self.bits) - 1)
+        return by_cell(signs_by_word(self.words))
 
     @cached_property
     def bit_count(self) -> int:
-        return int(np.unpackbits(self.mask.view(np.uint8)).sum())
+        return int.from_bytes(self.mask.tobytes(), "little").bit_count()
 
     @property
     def information(self) -> float:
@@ -50,32 +51,17 @@ class Template:
 
 
 def _packed(flags: Array) -> Array:
-    by_word = flags.reshape(CODE_ROWS, CODE_COLUMNS, -1, CELL_BITS).transpose(2, 1, 0, 3).reshape(-1, CODE_COLUMNS, 64)
-    return np.ascontiguousarray(np.packbits(by_word, axis=-1, bitorder="little")).view("<u8")[..., 0]
+    by_word = np.ascontiguousarray(flags).view(np.int32).T.ravel()  # a cell's four flags move as one
+    return np.packbits(by_word.view(np.uint8), bitorder="little").view("<u8").reshape(-1, CODE_COLUMNS)
 
 
-def _unpacked(words: Array) -> Array:
-    flags = np.unpackbits(words.view(np.uint8), bitorder="little").reshape(-1, CODE_COLUMNS, CODE_ROWS, CELL_BITS)
-    return flags.transpose(2, 1, 0, 3).reshape(CODE_ROWS, CODE_COLUMNS, -1).astype(np.int8)
+def signs_by_word(words: Array) -> Array:
+    """+1, -1 or 0 for each bit of a code's `words`, in their order."""
+    bits, mask = np.unpackbits(words.view(np.uint8), bitorder="little").view(np.int8).reshape(2, -1)
+    return np.asarray(mask * (bits + bits - 1))
 
 
-def _redundancy(signs: Array) -> float:
-    """The summed squares of the code's correlation with itself at short lags, between features too.
-
-    Two strangers' agreement varies by the summed products of their two correlations, which is at most the geometric
-    mean of their redundancies (Cauchy-Schwarz). Scaling by it keeps blurred irises from matching each other.
-    """
-    reach_down, reach_across = 3, 12
-    features = signs.shape[2]
-    # Rows laid end to end, so that a lag is a slice. The few cells that then straddle two rows hardly matter.
-    padded = np.pad(signs.astype(np.float32), ((0, reach_down + 1), (0, 0), (0, 0))).reshape(-1, features)
-    cells = CODE_ROWS * CODE_COLUMNS
-    lags = [
-        down * CODE_COLUMNS + across
-        for down in range(reach_down + 1)
-        for across in range(-reach_across, reach_across + 1)
-    ]
-    products = np.stack([padded[:cells].T @ padded[lag : lag + cells] for lag in lags if lag >= 0])
-    count = float(np.trace(products[0]))
-    squares = np.square(products).sum((1, 2))
-    return float(features * (2 * squares.sum() - squares[0]) / count**2) if count else 1.0
+def by_cell(values: Array) -> Array:
+    """From the order of the words' bits to CODE_ROWS x CODE_COLUMNS x features."""
+    cells = values.reshape(-1, CODE_COLUMNS, CODE_ROWS, CELL_BITS).view(np.int32)  # moved four at a time
+    return np.ascontiguousarray(cells[..., 0].T).view(np.int8)

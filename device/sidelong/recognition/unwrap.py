@@ -19,6 +19,7 @@ HEADINGS = np.roll(unit_circle(TRACED_COLUMNS), TRACED_COLUMNS // 4, axis=0)
 # Each row's share of the way from pupil to root. Rows crowd inwards, where the pattern is richest, and stop short of
 # the limbus's haze.
 ACROSS = np.polyval([0.335, 0.5, 0.015], np.linspace(0, 1, TRACED_ROWS))[:, None]
+INWARD, OUTWARD = (np.clip(np.arange(TRACED_ROWS) + by, 0, TRACED_ROWS - 1) for by in (-1, 1))  # each row's neighbours
 LIMBUS_MARGIN_MM = 0.3  # cells fade out as their light leaves the eye this near the limbus
 LEAST_SQUEEZE = 0.35  # and as the slant leaves them less than this share of their depth
 # Each cell averages 2 x 2 samples.
@@ -61,7 +62,8 @@ def trace(eye: EyeGeometry, gaze: Gaze) -> tuple[Array, Array]:
     along = HEADINGS @ hub
     outer = np.maximum(np.sqrt(np.maximum(along**2 + cornea.ROOT_RADIUS**2 - hub @ hub, 0)) - along, inner + 0.1)
     radii = inner + ACROSS * (outer - inner)
-    apparent, margin = cornea.appearance(hub + radii[..., None] * HEADINGS, axis)
-    squeeze = np.linalg.norm(np.gradient(apparent, axis=0), axis=2) / np.gradient(radii, axis=0)
+    apparent, margin = cornea.appearance(np.stack([hub[k] + radii * HEADINGS[:, k] for k in (0, 1)], axis=2), axis)
+    step = apparent[OUTWARD] - apparent[INWARD]
+    squeeze = cv2.magnitude(step[..., 0], step[..., 1]) / (radii[OUTWARD] - radii[INWARD])
     shown = np.clip(margin / LIMBUS_MARGIN_MM, 0, 1) * np.clip(squeeze / LEAST_SQUEEZE, 0, 1)
-    return eye.iris.centre + apparent @ to_pixels.T, shown
+    return cv2.transform(apparent, np.column_stack([to_pixels, eye.iris.centre])), shown

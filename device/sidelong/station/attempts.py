@@ -15,6 +15,7 @@ from sidelong.station.plans import Enrol, Enrolment, Plan, Recognise, Verdict
 from sidelong.station.throttle import Throttle
 from sidelong.station.turn import Turn
 from sidelong.store.gallery import Gallery
+from sidelong.store.search import Search
 
 VERDICT_S = 10.0  # after this, a verdict could be taken for the next person's
 
@@ -25,6 +26,7 @@ class Attempts:
     ) -> None:
         self._config, self._gallery, self._matcher = config, gallery, matcher
         self._lookout, self._turn, self._events = lookout, turn, events
+        self.search = Search(gallery)
         self._throttle = Throttle(config.free_failures)
         self._last: tuple[Event, float, int] | None = None  # with its time, and the camera's faults until then
         self.progress: dict[str, Any] | None = None
@@ -39,7 +41,8 @@ class Attempts:
 
     def recognise(self, name: str | None) -> Verdict:
         with self._turn.take("attempt"):
-            plan = Recognise(self._gallery, self._matcher, name, self._config.fmr, self._config.frames)
+            who = self.search if name is None else name
+            plan = Recognise(self._gallery, self._matcher, who, self._config.fmr, self._config.frames)
             self._throttle.check(plan.claim, time.monotonic())
             with self._shown(plan.action, plan.claim):
                 try:

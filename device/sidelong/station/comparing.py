@@ -1,15 +1,14 @@
 """Two images compared, with pictures of where they agree."""
 
 import threading
-from dataclasses import asdict
 from typing import Any
 
 from sidelong.errors import Unavailable
 from sidelong.recognition.disagreement import disagreement_picture
 from sidelong.recognition.overlay import overlay, strip_picture
 from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.result import result_of
 from sidelong.recognition.summary import summary
-from sidelong.recognition.threshold import threshold_for
 from sidelong.station.pictures import LIVE_WIDTH, data_url, jpeg
 from sidelong.store.images import decode_image
 
@@ -21,7 +20,7 @@ def compare_files(pipeline: Pipeline, fmr: float, files: list[tuple[str, bytes]]
     if not _one_at_a_time.acquire(timeout=30):
         raise Unavailable("Other comparisons are under way")
     try:
-        sides, templates = [], []
+        sides, readings = [], []
         for name, content in files:
             reading = pipeline.read(image := decode_image(content, name))
             pictures = {
@@ -29,19 +28,14 @@ def compare_files(pipeline: Pipeline, fmr: float, files: list[tuple[str, bytes]]
                 "strip": reading.strip and data_url(jpeg(strip_picture(reading.strip))),
             }
             sides.append({"name": name, **summary(reading), **pictures})
-            templates.append(reading.template)
+            readings.append(reading)
     finally:
         _one_at_a_time.release()
-    first, second = templates
-    result: dict[str, Any] = {
-        "match": False,
-        "distance": None,
-        "threshold": threshold_for(fmr),
+    first, second = readings
+    picture = (
+        jpeg(disagreement_picture(first.template, second.template)) if first.template and second.template else None
+    )
+    return result_of(pipeline.matcher, first, second, fmr).summary() | {
         "images": sides,
-        "disagreement": None,
+        "disagreement": data_url(picture),
     }
-    if first and second:
-        comparison = pipeline.matcher.compare(first, second)
-        result |= asdict(comparison) | {"match": comparison.distance <= threshold_for(fmr)}
-        result["disagreement"] = data_url(jpeg(disagreement_picture(first, second)))
-    return result

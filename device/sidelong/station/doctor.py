@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.inference.bundle import load_bundle
+from sidelong.inference.bundle import Bundle, load_bundle
 from sidelong.rig.arm import Arm
 from sidelong.rig.camera import BadFrame
 from sidelong.rig.feed import MOST_BAD_IN_A_ROW
@@ -79,10 +79,18 @@ def _certificate(tls: TlsConfig) -> str:
     return f"{tls.certificate} and its key can be loaded"
 
 
-def _machine(config: RigConfig, backend: Callable[[], str]) -> list[Check]:
+def _backend(bundle: Bundle) -> str:
+    return f"{bundle.backend} ({bundle.fallback})" if bundle.fallback else bundle.backend
+
+
+def _machine(config: RigConfig, bundle: Callable[[], Bundle]) -> list[Check]:
     data = data_folder(config.data)
     checks: list[Check] = [
-        ("back end", backend, 'Copy the bundle again, install what the message names, or set backend = "auto".'),
+        (
+            "back end",
+            lambda: _backend(bundle()),
+            'Copy the bundle again, install what the message names, or set backend = "auto".',
+        ),
         ("permissions", partial(_permissions, data), f"As the folder's owner, run: chmod -R u+rwX,go= {data}"),
         ("gallery", partial(_gallery, data), "Restore it from an export, or use the Sidelong that wrote it."),
         ("disk", partial(_disk, data), "Move old capture sessions elsewhere, or point `data` at a larger disk."),
@@ -111,7 +119,7 @@ def _stage(arm: Arm) -> str:
 
 def examine(config: RigConfig, with_rig: bool) -> list[Finding]:
     """Opens the rig itself, so no station may be holding it. Nothing is moved."""
-    checks = _machine(config, lambda: load_bundle(config.models, config.backend).backend)
+    checks = _machine(config, lambda: load_bundle(config.models, config.backend))
     with closing(Arm(config.arm, Seat())) as arm:
         if with_rig:
             checks += [(f"{n} camera", partial(_camera, c), FIXES.get(c.driver, "")) for n, c in config.cameras.items()]
@@ -127,7 +135,7 @@ def _running_camera(lookout: Lookout) -> str:
 
 
 def examine_running(station: Station) -> list[Finding]:
-    checks = _machine(station.config, lambda: station.bundle.backend)
+    checks = _machine(station.config, lambda: station.bundle)
     for name, lookout in station.lookouts.items():
         checks.append((f"{name} camera", partial(_running_camera, lookout), FIXES.get(lookout.config.driver, "")))
     checks.append(("stage", partial(_stage, station.arm), FIXES.get(station.config.arm.driver, "")))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sidelong.errors import InputError
-from sidelong.recognition.attempt import Attempt, Decision, Enrolled
+from sidelong.recognition.attempt import Attempt, Candidates, Decision, Enrolled
 from sidelong.recognition.enrolment import best_views, strays
 from sidelong.recognition.gates import Refusal
 from sidelong.recognition.match import Matcher
@@ -13,6 +13,7 @@ from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.template import Template
 from sidelong.store.gallery import Gallery
 from sidelong.store.names import clean_name
+from sidelong.store.search import Search
 
 
 @dataclass(frozen=True)
@@ -95,14 +96,20 @@ class Enrol:
         return best_views(kept + new)
 
 
-class Recognise:
-    """Verifies a named person, or with no name identifies among everyone."""
+def _everyone(search: Search, matcher: Matcher) -> Candidates:
+    search.catch_up()
+    matcher.require_own(search.encoders)
+    if not search.count:
+        raise InputError("Nobody is enrolled yet")
+    return Candidates(search.count, search.likely)
 
-    def __init__(self, gallery: Gallery, matcher: Matcher, name: str | None, fmr: float, frames: int) -> None:
-        candidates = gallery.views() if name is None else gallery.require(name)
-        if not candidates:
-            raise InputError("Nobody is enrolled yet")
-        self._gallery, self.claim = gallery, None if name is None else candidates[0].name
+
+class Recognise:
+    """Verifies a person, given their name; or identifies among everyone, given a search."""
+
+    def __init__(self, gallery: Gallery, matcher: Matcher, who: str | Search, fmr: float, frames: int) -> None:
+        self._gallery, self.claim = gallery, clean_name(who) if isinstance(who, str) else None
+        candidates = Candidates.of(gallery.require(who)) if isinstance(who, str) else _everyone(who, matcher)
         self.action = "verify" if self.claim else "identify"
         self._attempt = Attempt(matcher, candidates, fmr, frames)
         self._refusals: list[Refusal] = []

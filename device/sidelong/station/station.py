@@ -9,11 +9,10 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-import cv2
-from threadpoolctl import threadpool_limits
-
+from sidelong.cores import keep_to_one_core
 from sidelong.errors import InputError, Unavailable
 from sidelong.inference.bundle import load_bundle
+from sidelong.recognition.fusion import fuse
 from sidelong.recognition.gates import GATES
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.summary import summary
@@ -58,9 +57,7 @@ class Station:
         self.evaluator = Evaluator(captures, self.people.reports, options, self.events)
 
     def __enter__(self) -> "Station":
-        # Each camera has its thread. The libraries' own pools would only spin beside them.
-        cv2.setNumThreads(1)
-        threadpool_limits(1)
+        keep_to_one_core()
         self._warm_up()
         self.people.captures.recover()
         with ExitStack() as undo:
@@ -89,7 +86,9 @@ class Station:
     def _warm_up(self) -> None:
         """Kernels are compiled and engines built on first use, which must not happen on an attempt's time."""
         if template := self.pipeline.read(VirtualCamera(Seat(), frontal=True).read()).template:
-            self.pipeline.matcher.compare(template, template)
+            self.pipeline.matcher.compare(template, fuse([template, template]))
+            self.attempts.search.catch_up()
+            self.attempts.search.likely(template)
 
     def _turning(self, within_s: float) -> bool:
         now = time.monotonic()

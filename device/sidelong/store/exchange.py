@@ -8,11 +8,13 @@ from pydantic import Base64Bytes, ValidationError
 
 from sidelong.errors import InputError
 from sidelong.recognition.attempt import Enrolled
-from sidelong.store.files import write_new
+from sidelong.store.files import read_at_most, write_new
 from sidelong.store.gallery import Entry, Gallery
 from sidelong.store.names import clean_name
 from sidelong.store.templates import template_from_bytes, template_to_bytes
 from sidelong.validation import Strict, first_fault
+
+MOST_BYTES = 4_000_000_000  # it is held in memory
 
 
 class _View(Strict):
@@ -34,14 +36,17 @@ def export_gallery(gallery: Gallery, path: Path) -> int:
         {"name": v.name, "eye": v.eye, "template": base64.b64encode(template_to_bytes(v.template))} for v in views
     ]
     export = _Export.model_validate({"sidelong_gallery": 1, "views": listed, "trail": gallery.trail()})
-    write_new(path, export.model_dump_json(indent=1).encode())
+    if len(content := export.model_dump_json(indent=1).encode()) > MOST_BYTES:
+        raise InputError(f"An export may have at most {MOST_BYTES:,} bytes. Copy {gallery.path} instead")
+    write_new(path, content)
     return len({view.name for view in views})
 
 
 def import_gallery(gallery: Gallery, path: Path) -> int:
     """Returns the number of people added."""
+    content = read_at_most(path, MOST_BYTES)
     try:
-        export = _Export.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        export = _Export.model_validate_json(content.decode("utf-8-sig"))
         views = [Enrolled(clean_name(v.name), v.eye, template_from_bytes(v.template)) for v in export.views]
     except ValidationError as error:
         raise InputError(f"{path} is not a gallery export that this Sidelong reads: {first_fault(error)}") from error

@@ -1,29 +1,18 @@
 """Enrolled templates and the audit trail, in SQLite. Several processes may share one gallery."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import islice
 from pathlib import Path
 
-from sidelong.errors import InputError, Unavailable
+from sidelong.errors import InputError
 from sidelong.recognition.attempt import Enrolled
 from sidelong.recognition.template import Template
-from sidelong.store.files import private_folder
+from sidelong.store.database import Database, insert_view
 from sidelong.store.names import clean_name, folded
 from sidelong.store.templates import template_from_bytes, template_to_bytes
-
-FORMAT = 1
-APPLICATION_ID = 0x534C474C  # "SLGL"
-SCHEMA = (
-    "CREATE TABLE views (name TEXT NOT NULL, eye TEXT NOT NULL, template BLOB NOT NULL)",
-    "CREATE INDEX views_by_name ON views (name, eye)",
-    "CREATE TABLE trail (time TEXT NOT NULL, action TEXT NOT NULL, name TEXT, outcome TEXT NOT NULL, distance REAL)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
-)
 
 
 @dataclass(frozen=True)
@@ -46,31 +35,8 @@ class EnrolledEye:
 
 class Gallery:
     def __init__(self, folder: Path) -> None:
-        self.path = private_folder(folder) / "gallery.sqlite3"
-        if not self.path.exists():
-            self.path.touch(mode=0o600)
-        with self._transaction("IMMEDIATE") as db:
-            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                for statement in SCHEMA:
-                    db.execute(statement)
-            application, version = (db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("application_id", "user_version"))
-        if application != APPLICATION_ID:
-            raise InputError(f"{self.path} is not a Sidelong gallery")
-        if version != FORMAT:
-            raise InputError(f"{self.path} has format {version}; this Sidelong reads format {FORMAT}")
-
-    @contextmanager
-    def _transaction(self, kind: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as db:
-                db.execute("PRAGMA secure_delete = ON")  # a removed template must not linger in free pages
-                db.execute(f"BEGIN {kind}")
-                yield db
-                db.execute("COMMIT")
-        except sqlite3.OperationalError as error:  # such as a full disk
-            raise Unavailable(f"Cannot use the gallery {self.path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"Cannot use the gallery {self.path}: {error}") from error
+        self.database = Database(folder)
+        self.path, self._transaction = self.database.path, self.database.transaction
 
     def eyes(self, text: str = "", after: str = "", limit: int | None = None) -> list[EnrolledEye]:
         """Of the first `limit` people past the name `after` whose names hold `text`, accents and letter case aside."""
@@ -166,8 +132,11 @@ def _whose(name: str | None) -> tuple[str, tuple[str, ...]]:
 
 
 def _views(db: sqlite3.Connection, name: str | None) -> list[Enrolled]:
-    where, values = _whose(name)
-    rows = db.execute(f"SELECT name, eye, template FROM views {where} ORDER BY rowid", values)
+    return views_where(db, *_whose(name))
+
+
+def views_where(db: sqlite3.Connection, where: str, values: tuple[str, ...]) -> list[Enrolled]:
+    rows = db.execute(f"SELECT name, eye, template FROM views {where} ORDER BY id", values)
     return [Enrolled(who, eye, template_from_bytes(content)) for who, eye, content in rows]
 
 
@@ -176,7 +145,8 @@ def _as_row(view: Enrolled) -> tuple[str, str, bytes]:
 
 
 def _insert(db: sqlite3.Connection, views: Sequence[Enrolled]) -> None:
-    db.executemany("INSERT INTO views VALUES (?, ?, ?)", map(_as_row, views))
+    for view in views:
+        insert_view(db, view.name, view.eye, view.template, template_to_bytes(view.template))
 
 
 def _trail(db: sqlite3.Connection) -> list[Entry]:

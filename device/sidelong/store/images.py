@@ -63,14 +63,17 @@ def _pixels(content: bytes) -> Array:
     with Image.open(io.BytesIO(content), formats=FORMATS) as opened:
         _check_size(*opened.size)
         deep = ";16" in str(opened.tile) and opened.format in ("PNG", "TIFF")
-        image = ImageOps.exif_transpose(opened)
+        ImageOps.exif_transpose(image := opened, in_place=True)
+        image.load()
+        if image.mode == "L":
+            return np.array(image)
         if image.mode.startswith(("I", "F")):
-            return _eight_bit(np.asarray(image))
+            return eight_bit(np.asarray(image))
         if deep:  # Pillow keeps only the upper byte of deep colour, which is nearly empty at 10 or 12 bits
-            return _eight_bit(
+            return eight_bit(
                 cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)[..., 2]
             )
-        return np.array((image if image.mode in ("L", "RGB", "RGBA") else image.convert("RGBA")).getchannel(0))
+        return np.array((image if image.mode in ("RGB", "RGBA") else image.convert("RGBA")).getchannel(0))
 
 
 def _record_pixels(image: iso.IrisImage) -> Array:
@@ -80,13 +83,13 @@ def _record_pixels(image: iso.IrisImage) -> Array:
         if not 0 < len(image.data) == image.width * image.height * sample.itemsize:
             raise ValueError(f"the record's {len(image.data)} bytes are not {image.width} x {image.height} pixels")
         pixels = np.frombuffer(image.data, sample).reshape(image.height, image.width)
-        pixels = _eight_bit(pixels) if image.depth > 8 else pixels
+        pixels = eight_bit(pixels) if image.depth > 8 else pixels
     else:
         pixels = _pixels(image.data)
     return np.array(pixels[:: -1 if image.upside_down else 1, :: -1 if image.mirrored else 1])
 
 
-def _eight_bit(deep: Array) -> Array:
+def eight_bit(deep: Array) -> Array:
     """Cameras put 10, 12 or 16 bits in such a file and do not say which, so the brightest pixel sets the scale."""
     values = np.nan_to_num(deep.astype(np.float32), copy=False, posinf=0)
     values *= 255 / max(float(values.max()), 1e-9)

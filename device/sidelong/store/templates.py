@@ -7,9 +7,11 @@ import zlib
 import numpy as np
 
 from sidelong.errors import InputError
+from sidelong.recognition.alignment import PLANES
 from sidelong.recognition.template import CODE_COLUMNS, Code, Template
 
 MAGIC, FORMAT = b"SLTM", 1
+MOST_CODES = 2
 HEADER = struct.Struct("<4sHBBff32s")  # magic, format, codes, planes, yaw, pitch, encoder
 CHECKSUM = struct.Struct("<I")
 
@@ -33,10 +35,17 @@ def template_from_bytes(content: bytes) -> Template:
     if version != FORMAT:
         raise InputError(f"A template has format {version}; this Sidelong reads format {FORMAT}")
     body, size = content[: -CHECKSUM.size], HEADER.size + count * _record(planes).itemsize
-    if not count or not planes or len(body) != size or CHECKSUM.pack(zlib.crc32(body)) != content[size:]:
+    if (
+        not 0 < count <= MOST_CODES
+        or not 0 < planes <= PLANES
+        or len(body) != size
+        or CHECKSUM.pack(zlib.crc32(body)) != content[size:]
+    ):
         raise InputError("A template is damaged: its length or checksum is wrong")
     records = np.frombuffer(body, _record(planes), offset=HEADER.size)
     codes = tuple(Code(bits.copy(), mask.copy(), float(redundancy)) for redundancy, (bits, mask) in records)
     if not (all(0.99 <= code.redundancy < math.inf for code in codes) and math.isfinite(yaw + pitch)):
         raise InputError("A template is damaged: it holds an impossible number")
-    return Template(encoder.rstrip(b"\0").decode("ascii", "replace"), codes, yaw, pitch)
+    if not encoder.isascii():
+        raise InputError("A template is damaged: its encoder's name is not ASCII")
+    return Template(encoder.rstrip(b"\0").decode(), codes, yaw, pitch)

@@ -1,0 +1,124 @@
+"""What the running station costs, and whether it stays the same.
+
+python benchmarks/station_load.py OUT [viewers] [people] [endurance]
+"""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import httpx
+from crowd import crowd
+from measures import memory_mb, row
+from speed import SIDELONG, write_frames
+
+import sidelong
+from sidelong.recognition.attempt import Enrolled
+
+PORT, FRAMES = 8759, 100_000
+
+
+@contextmanager
+def station(out: Path, cameras: list[str], data: str) -> Iterator[tuple[httpx.Client, int]]:
+    """Full-size frames, offered faster than they can be read."""
+    folder = write_frames(out, yaw_deg=0).absolute()
+    tables = "".join(f'[{name}]\ndriver = "replay"\nfolder = "{folder}"\nfps = 150\n' for name in cameras)
+    (rig := out / "rig.toml").write_text(f'port = {PORT}\ndata = "{data}"\n{tables}')
+    with subprocess.Popen([*SIDELONG, "serve", "--config", rig], stderr=subprocess.PIPE) as process:
+        assert b"Listening" in process.stderr.readline()
+        headers = {"Authorization": f"Bearer {(out / data / 'token').read_text()}"}
+        try:
+            yield (
+                httpx.Client(base_url=f"http://127.0.0.1:{PORT}", headers=headers, trust_env=False, timeout=60),
+                process.pid,
+            )
+        finally:
+            process.terminate()
+
+
+def frames(client: httpx.Client) -> int:
+    return sum(camera["frames"] for camera in client.get("/api/state").json()["cameras"].values())
+
+
+async def watch(token: str, viewers: int, seconds: float) -> int:
+    """Asks as the dashboard does, but lightly, so that the viewers' own work does not count. Returns pictures seen."""
+    asking = f"GET /api/live HTTP/1.1\r\nHost: localhost\r\nAuthorization: {token}\r\n\r\n".encode()
+
+    async def viewer() -> int:
+        (reader, writer), seen, end = await asyncio.open_connection("127.0.0.1", PORT), 0, time.monotonic() + seconds
+        while time.monotonic() < end:
+            writer.write(asking)
+            head = (await reader.readuntil(b"\r\n\r\n")).decode()
+            seen += b"image/jpeg" in await reader.readexactly(int(head.split("content-length: ")[1].split()[0]))
+            await asyncio.sleep(0.1)
+        writer.close()
+        return seen
+
+    with socket.create_connection(("127.0.0.1", PORT)) as stalled:
+        stalled.sendall(asking * 200 * bool(viewers))  # and never reads an answer
+        return sum(await asyncio.gather(asyncio.sleep(seconds, 0), *(viewer() for _ in range(viewers - 1))))
+
+
+def viewers(out: Path) -> None:
+    for cameras in (["camera"], ["camera", "frontal"]):
+        with station(out, cameras, "empty") as (client, pid):
+            rates = {0: [], 10: []}
+            for count in [0, 10] * 5:
+                before, start = frames(client), time.perf_counter()
+                seen = asyncio.run(watch(client.headers["authorization"], count, 6))
+                rates[count].append((frames(client) - before) / (time.perf_counter() - start))
+            alone, watched = median(rates[0]), median(rates[10])
+            cost = f"{1 - watched / alone:.1%} less, each of nine shown {seen / 9 / 6:.1f} a second"
+            row(
+                f"cameras: {len(cameras)}",
+                f"{alone:.0f} frames a second",
+                f"{watched:.0f} with ten viewers",
+                cost,
+                f"{memory_mb(pid):.0f} MB",
+            )
+
+
+def people(out: Path) -> None:
+    template = sidelong.read(next(write_frames(out, yaw_deg=0).iterdir())).template
+    crowd(out / "crowd-100000", 100_000, [Enrolled("Ann", "", template)], [template])
+    with station(out, ["camera"], "crowd-100000") as (client, _):
+        for path in (
+            "people?limit=11",
+            "people?limit=11&search=099999",
+            "people?limit=11&search=nobody",
+            "people/count",
+            "trail",
+        ):
+            row(path, f"{1000 * median(client.get(f'/api/{path}').elapsed.total_seconds() for _ in range(5)):.0f} ms")
+
+
+def endurance(out: Path) -> None:
+    """With an attempt, a viewer and a listener coming and going all the while."""
+    with station(out, ["camera", "frontal"], "enduring") as (client, pid):
+        client.post("/api/enroll", json={"name": "Ann"}).raise_for_status()
+        for mark in range(FRAMES // 10, FRAMES + 1, FRAMES // 10):
+            while frames(client) < mark:
+                with client.stream("GET", "/api/events") as events:
+                    assert client.post("/api/identify").json()["match"]
+                    assert json.loads(next(line for line in events.iter_lines() if line.startswith("data:"))[5:])[
+                        "match"
+                    ]
+                client.get("/api/live").raise_for_status()
+                time.sleep(0.2)
+            row(
+                f"{mark:,} frames",
+                f"{memory_mb(pid):.0f} MB",
+                f"{len(list(Path(f'/proc/{pid}/fd').iterdir()))} open files",
+            )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[2:] or ("viewers", "people", "endurance"):
+        {"viewers": viewers, "people": people, "endurance": endurance}[part](Path(sys.argv[1]))

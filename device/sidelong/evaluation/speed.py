@@ -1,0 +1,60 @@
+"""Times each stage on this machine, on one core."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from statistics import median
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.recognition.ellipse import Ellipse
+from sidelong.recognition.lanes import LANES
+from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.sketch import SIZE, probe_of, raise_scores
+from sidelong.recognition.template import Template
+from sidelong.simulator.render import render
+from sidelong.simulator.scene import IRIS_WIDTH_MM, Eye, Scene
+from sidelong.simulator.tracing import View
+from sidelong.timing import Stopwatch
+
+PAIRS, SKETCHES = 200, 65_536
+
+
+def simulated(width: int, height: int, iris_px: float, yaw_deg: float) -> Array:
+    return render(
+        Eye.draw(1), Scene(View(width, height, width / 2, height / 2, iris_px / IRIS_WIDTH_MM, yaw_deg))
+    ).image
+
+
+def stage_times_ms(
+    pipeline: Pipeline, images: Sequence[Array], repeats: int, tracked: bool = False
+) -> dict[str, float]:
+    """Medians. With `tracked`, each image is read as the next frame of a video of itself."""
+    laps = []
+    for image in images:
+        eye = pipeline.read(image).geometry  # also loads the kernels
+        near: Ellipse | None = eye.iris if eye and tracked else None
+        for _ in range(repeats):
+            pipeline.read(image, watch := Stopwatch(), near)
+            laps.append(watch.timings_ms())
+    return {stage: median(lap[stage] for lap in laps if stage in lap) for stage in max(laps, key=len)}
+
+
+def _each_second(count: int, work: Callable[[], object], repeats: int) -> float:
+    work()
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return count / median(seconds)
+
+
+def matching_rates(pipeline: Pipeline, template: Template, repeats: int) -> dict[str, float]:
+    """Comparisons a second, exact and by sketch."""
+    same, lanes = np.zeros(PAIRS, int), (SKETCHES // LANES, LANES)
+    exact = partial(pipeline.matcher.measure, pipeline.matcher.stack([template]), same, same)
+    sketches = np.ones((lanes[0], SIZE, LANES), np.int8)
+    coarse = partial(raise_scores, sketches, probe_of(template.codes[0]), np.zeros(lanes, np.float32))
+    return {"exact": _each_second(PAIRS, exact, repeats), "coarse": _each_second(SKETCHES, coarse, repeats)}
