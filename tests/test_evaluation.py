@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from eyes import picture
+from sidelong.evaluation import sampling
 from sidelong.evaluation.metrics import d_prime, det_curve, fnmr_at, rates
 from sidelong.evaluation.pairs import Pairs
 from sidelong.store.images import write_png
@@ -99,3 +100,33 @@ def test_sets_with_nothing_to_measure_say_so(cli, files, tmp_path):
     for name in "xy":
         (tmp_path / f"{name}.png").write_bytes(files.blank.read_bytes())
     assert json.loads(evaluate((files.blank, "a"), ("x.png", "a"), ("y.png", "b")).out)["fnmr_at_threshold"] == 1
+
+
+@pytest.mark.parametrize("each", [3, 100])
+def test_sampled_pairs_are_distinct_rightly_labelled_and_spread_evenly(monkeypatch, each):
+    monkeypatch.setattr(sampling, "SAMPLE", 6000)
+    rows = [Row(Path(), str(number % (600 // each))) for number in range(600)]
+    pairs, totals = sampling.sampled_pairs(rows)
+    assert sum(totals.values()) == 600 * 599 // 2 and totals["genuine_pairs"] == 300 * (each - 1)
+    assert (pairs.first < pairs.second).all() and len(set(zip(pairs.first, pairs.second, strict=True))) == len(
+        pairs.first
+    )
+    assert np.array_equal(pairs.genuine, pairs.subjects[pairs.first] == pairs.subjects[pairs.second])
+    for kind, total in zip((pairs.genuine, ~pairs.genuine), totals.values(), strict=True):
+        assert kind.sum() == pytest.approx(min(total, 6000), rel=0.2)
+        uses = np.bincount(np.concatenate([pairs.first[kind], pairs.second[kind]]), minlength=600)
+        assert uses.min() > 0.4 * uses.mean()
+
+
+def test_a_large_set_is_sampled_and_says_so_unless_all_pairs_are_asked_for(cli, data_set, tmp_path, monkeypatch):
+    monkeypatch.setattr("sidelong.evaluation.evaluate.MOST_PAIRS", 100)
+    monkeypatch.setattr(sampling, "SAMPLE", 48)
+    runs = [
+        cli("evaluate", data_set, "--out", tmp_path / str(len(m)), "--json", "--jobs", 1, *m)
+        for m in ([], ["--all-pairs"])
+    ]
+    sample, whole = (json.loads(run.out) for run in runs)
+    assert (whole["sampled_from"], sample["sampled_from"]) == (None, {"genuine_pairs": 24, "impostor_pairs": 96})
+    assert sample["impostor_pairs"] < 96 and sample["worst_genuine"][0] == whole["worst_genuine"][0]
+    assert "sampled" in runs[0].err and "sampled" in (tmp_path / "0/report.html").read_text()
+    assert sum(whole["histogram"]["genuine"]) == 21 and min(whole["det"]["fnmr"][:-1]) == 3 / 24

@@ -14,21 +14,22 @@ Scores = Annotated[list[Path] | None, typer.Option(metavar="CSV", help="Another 
 
 
 def evaluate(
-    manifest: Annotated[Path, typer.Argument(metavar="MANIFEST|DIR", help="A CSV, or a folder with manifest.csv.")],
+    manifest: Annotated[Path, typer.Argument(metavar="MANIFEST|DIR", help="A CSV, or a folder of images or sessions.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the report goes.")],
     pipeline: Annotated[str, typer.Option(help=PIPELINES)] = "default",
     save_distances: Annotated[bool, typer.Option("--save-distances", help="Also write distances.npy.")] = False,
+    all_pairs: Annotated[bool, typer.Option("--all-pairs", help="Never sample, however large the set.")] = False,
     masks: Masks = None,
     scores: Scores = None,
     models: Annotated[Path | None, typer.Option(metavar="DIR", help="A model bundle, or a study's folder.")] = None,
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure error rates over all pairs of a data set, and write a report."""
+    """Measure error rates on a data set, and write a report."""
     from sidelong.evaluation.evaluate import evaluate as run_evaluation
     from sidelong.evaluation.page import percent
 
-    report = run_evaluation(manifest, out, pipeline, models, jobs, save_distances, masks or (), scores or ())
+    report = run_evaluation(manifest, out, pipeline, models, jobs, save_distances, masks or (), scores or (), all_pairs)
     for note in report["notes"]:
         warn(note)
     which = "the default threshold" if report["calibrated"] else "the EER's threshold"

@@ -1,7 +1,6 @@
 """EER against angle as the papers measure it, for any system's pairs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.evaluation.angles import stops_of
 from sidelong.evaluation.metrics import det_curve, eer_interval, equal_error_rate
-from sidelong.evaluation.pairs import REFUSED, Pairs
-from sidelong.evaluation.scoring import AnyMatcher
+from sidelong.evaluation.pairs import Pairs
+from sidelong.evaluation.scoring import scored as scored
 from sidelong.store.manifest import Row
 
 DIFFERENCES_DEG = (0, 10, 20, 30, 40)
@@ -23,17 +22,6 @@ def stops(rows: Sequence[Row]) -> Array:
 
 def eer(pairs: Pairs) -> float | None:
     return equal_error_rate(*det_curve(pairs)) if pairs.genuine.any() and not pairs.genuine.all() else None
-
-
-def scored(pairs: Pairs, matcher: AnyMatcher, templates: Sequence[Any]) -> Pairs:
-    """The same pairs, with this matcher's distances. A row's template is None if it was refused."""
-    usable = np.array([template is not None for template in templates])
-    place, both = np.cumsum(usable) - 1, usable[pairs.first] & usable[pairs.second]
-    distance = np.full(len(both), REFUSED, np.float32)
-    if both.any():
-        stack = matcher.stack([template for template in templates if template is not None])
-        distance[both] = matcher.measure(stack, place[pairs.first[both]], place[pairs.second[both]])[0]
-    return replace(pairs, distance=distance)
 
 
 def within(pairs: Pairs, angles: Array, degrees: float) -> Pairs:

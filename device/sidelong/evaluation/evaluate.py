@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from sidelong.arrays import Array
+from sidelong.cores import cores
 from sidelong.errors import InputError
 from sidelong.evaluation.angles import by_angle
 from sidelong.evaluation.curves import summarised
 from sidelong.evaluation.masks import mean_errors
-from sidelong.evaluation.metrics import d_prime, det_curve, equal_error_threshold, fnmr_at, rates
+from sidelong.evaluation.metrics import d_prime, det_curve, det_points, equal_error_threshold, fnmr_at, histogram, rates
 from sidelong.evaluation.other_tools import open_tools
 from sidelong.evaluation.page import report_page
 from sidelong.evaluation.pairs import REFUSED, Pairs
-from sidelong.evaluation.scoring import Outcome, all_distances
+from sidelong.evaluation.sampling import MOST_PAIRS, sampled_pairs
+from sidelong.evaluation.scoring import Outcome, all_distances, scored
 from sidelong.evaluation.systems import open_system, read_rows
-from sidelong.evaluation.workers import cores
 from sidelong.recognition.threshold import threshold_for
 from sidelong.store.files import private_folder, write_private
 from sidelong.store.manifest import Row, read_manifest
@@ -27,6 +29,7 @@ from sidelong.store.manifest import Row, read_manifest
 FORMAT = 1
 FIXED_FMRS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 WORST = 8
+MOST_ROWS_WHOLE = 20_000  # every pair is then held in memory
 
 
 def evaluate(
@@ -38,6 +41,7 @@ def evaluate(
     save_distances: bool = False,
     masks: Sequence[Path] = (),
     scores: Sequence[Path] = (),
+    all_pairs: bool = False,
 ) -> dict[str, Any]:
     """Writes `report.json` and `report.html` into `out`, and returns the former's content.
 
@@ -47,28 +51,50 @@ def evaluate(
     eyes = len({(row.subject, row.eye) for row in rows})
     if eyes == len(rows):
         raise InputError(f"{manifest} has no genuine pair: no eye has two images")
+    whole = all_pairs or save_distances or len(rows) * (len(rows) - 1) // 2 <= MOST_PAIRS
+    if whole and len(rows) > MOST_ROWS_WHOLE:
+        raise InputError(f"All pairs can be compared for at most {MOST_ROWS_WHOLE:,} images, not {len(rows):,}")
     system, tools = open_system(pipeline_name, models), open_tools(rows, masks, scores)
     notes = system.notes(rows)
     private_folder(out)
 
     outcomes = read_rows(pipeline_name, models, rows, jobs)
-    distances = all_distances(system.matcher, outcomes, cores(jobs))
-    pairs = Pairs.of(rows, distances)
+    sampled = None
+    if whole:
+        pairs = Pairs.of(rows, distances := all_distances(system.matcher, outcomes, cores(jobs)))
+        if save_distances:
+            _save(out / "distances.npy", distances)
+    else:
+        pairs, sampled = sampled_pairs(rows)
+        pairs = scored(pairs, system.matcher, [outcome.template for outcome in outcomes], cores(jobs))
+        notes.append(_sampling_note(pairs, sampled))
+    pairs = pairs.where(np.argsort(pairs.distance, kind="stable"))  # once, which makes every later sort quick
     head = {"format": FORMAT, "pipeline": pipeline_name, "encoder": system.matcher.encoder, "eyes": eyes}
     others = {name: tool(rows, pairs, jobs) for name, tool in tools.items()}
     compared = {pipeline_name: pairs} | others if others else {}
     report = head | _figures(rows, outcomes, pairs, system.calibrated)
     report |= {"notes": notes, "compared": {name: summarised(rows, its) for name, its in compared.items()}}
+    report["sampled_from"] = sampled
 
-    if save_distances:
-        buffer = io.BytesIO()
-        np.save(buffer, distances)
-        write_private(out / "distances.npy", buffer.getvalue())
     write_private(out / "report.json", json.dumps(report, indent=1, allow_nan=False).encode())
     by_path = {str(row.path): row for row in rows}
     page = report_page(report, pairs, lambda path: system.thumbnail(by_path[path]), others)
     write_private(out / "report.html", page.encode())
     return report
+
+
+def _save(path: Path, distances: Array) -> None:
+    buffer = io.BytesIO()
+    np.save(buffer, distances)
+    write_private(path, buffer.getvalue())
+
+
+def _sampling_note(pairs: Pairs, totals: dict[str, int]) -> str:
+    genuine, impostor = int(pairs.genuine.sum()), int((~pairs.genuine).sum())
+    return (
+        f"Pairs were sampled at random: {impostor:,} of {totals['impostor_pairs']:,} impostor pairs were compared, "
+        f"and {genuine:,} of {totals['genuine_pairs']:,} genuine ones."
+    )
 
 
 def _figures(rows: list[Row], outcomes: list[Outcome], pairs: Pairs, calibrated: bool) -> dict[str, Any]:
@@ -93,6 +119,8 @@ def _figures(rows: list[Row], outcomes: list[Outcome], pairs: Pairs, calibrated:
         "refused": [{"path": str(row.path), **vars(refusal)} for row, refusal in refused],
         "worst_genuine": _worst(rows, pairs.where(pairs.genuine & (pairs.distance < REFUSED)), sign=-1),
         "worst_impostor": _worst(rows, pairs.where(~pairs.genuine & (pairs.distance < REFUSED)), sign=1),
+        "det": det_points(pairs),
+        "histogram": histogram(pairs),
         "angles": by_angle(rows, outcomes, pairs, threshold),
     }
 

@@ -9,6 +9,7 @@ from sidelong.arrays import Array
 from sidelong.evaluation.pairs import REFUSED, Pairs
 
 RESAMPLES = 200
+DET_STEPS = 12  # for each power of ten
 MOST_RESAMPLED_IMPOSTORS = 100_000
 
 
@@ -16,6 +17,24 @@ def det_curve(pairs: Pairs) -> tuple[Array, Array]:
     """FMR, rising, and FNMR at each threshold. The last point is the one that would accept refused images too."""
     fmr, matched, _ = roc_curve(pairs.genuine, -pairs.distance)
     return fmr, 1 - matched
+
+
+def det_points(pairs: Pairs) -> dict[str, list[float]] | None:
+    """Enough of the curve to draw it on logarithmic axes."""
+    if pairs.genuine.all() or not pairs.genuine.any():
+        return None
+    fmr, fnmr = det_curve(pairs)
+    cells = np.floor(DET_STEPS * np.log10(np.stack([fmr, fnmr]) + 1e-12))
+    turns = np.flatnonzero(np.diff(cells, prepend=np.inf).any(0) | np.diff(cells, append=np.inf).any(0))
+    return {"fmr": fmr[turns].tolist(), "fnmr": fnmr[turns].tolist()}
+
+
+def histogram(pairs: Pairs) -> dict[str, list[float]]:
+    """Of the pairs that have a distance."""
+    measured = pairs.distance < REFUSED
+    edges = np.linspace(0, float(pairs.distance[measured].max(initial=0.65)), 131)
+    genuine, impostor = (np.histogram(pairs.distance[measured & (pairs.genuine == k)], edges)[0] for k in (True, False))
+    return {"edges": edges.tolist(), "genuine": genuine.tolist(), "impostor": impostor.tolist()}
 
 
 def equal_error_rate(fmr: Array, fnmr: Array) -> float:

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from sidelong.errors import InputError
-from sidelong.evaluation.curves import scored
 from sidelong.evaluation.masks import read_mask
 from sidelong.evaluation.pairs import REFUSED, Pairs
+from sidelong.evaluation.scoring import scored
 from sidelong.evaluation.workers import map_on_cores
 from sidelong.recognition.published.features import Features
 from sidelong.recognition.published.iris_code import HammingMatcher

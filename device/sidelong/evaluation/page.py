@@ -116,7 +116,7 @@ def report_page(
         html_table(("Figure", "Value"), headline.items()),
         html_table(("FMR", "FNMR at that measured FMR", "Measured FMR at that setting"), at_rates),
         html_image(plots.det_plot(curves), "png", "DET curve") if report["impostor_pairs"] else "",
-        html_image(plots.histogram(pairs, report["threshold"]), "png", "Histograms of distance"),
+        html_image(plots.histogram(report["histogram"], report["threshold"]), "png", "Histograms of distance"),
         *(_comparison(report["compared"]) if others else ()),
         *(_angle_sections(report["angles"]) if report["angles"] else ()),
         "<h2>Refusals</h2>",

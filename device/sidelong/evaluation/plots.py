@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from sidelong.arrays import Array
 from sidelong.evaluation.metrics import det_curve
-from sidelong.evaluation.pairs import REFUSED, Pairs
+from sidelong.evaluation.pairs import Pairs
 
 
 def _axes(title: str, across: str, up: str) -> Axes:
@@ -39,12 +39,10 @@ def det_plot(systems: dict[str, Pairs]) -> bytes:
     return _png(axes)
 
 
-def histogram(pairs: Pairs, threshold: float) -> bytes:
+def histogram(counts: dict[str, list[float]], threshold: float) -> bytes:
     axes = _axes("Distances", "Distance", "Pairs")
-    top = float(pairs.distance[pairs.distance < REFUSED].max(initial=0.65))
-    for label, chosen, hatch in (("same eye", pairs.genuine, "//"), ("different eyes", ~pairs.genuine, "")):
-        counts, edges = np.histogram(pairs.distance[chosen & (pairs.distance < REFUSED)], 130, (0, top))
-        axes.stairs(counts, edges, fill=True, alpha=0.6, label=label, hatch=hatch)
+    for label, kind, hatch in (("same eye", "genuine", "//"), ("different eyes", "impostor", "")):
+        axes.stairs(counts[kind], counts["edges"], fill=True, alpha=0.6, label=label, hatch=hatch)
     axes.axvline(threshold, color="black", linestyle="--", label="threshold")
     axes.set_yscale("symlog", linthresh=1)
     axes.legend()

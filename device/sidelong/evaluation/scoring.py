@@ -1,14 +1,15 @@
-"""Reads every image of a data set, and compares every pair."""
+"""Reads every image of a data set, and compares pairs of them."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.evaluation.masks import MaskErrors, errors_against
+from sidelong.evaluation.pairs import REFUSED, Pairs
 from sidelong.progress import tracked
 from sidelong.recognition.gates import Refusal
 from sidelong.recognition.overlay import iris_mask
@@ -17,6 +18,7 @@ from sidelong.recognition.template import Template
 from sidelong.store.images import read_image
 from sidelong.store.manifest import Row
 
+CHUNK = 4096  # pairs
 Kept = TypeVar("Kept")  # a Template, or a paper's Features
 
 
@@ -47,20 +49,37 @@ def read_row(pipeline: Pipeline, row: Row) -> Outcome[Template]:
     return Outcome(reading.template, reading.refusal, errors)
 
 
+def distances_of(
+    matcher: AnyMatcher, templates: Sequence[Any], first: Array, second: Array, threads: int | None = None
+) -> Array:
+    """For each pair of indices; NaN where a template is None. With `threads`, it shows its progress."""
+    usable, distances = np.array([t is not None for t in templates]), np.full(len(first), np.nan, np.float32)
+    if not usable.any():
+        return distances
+    place, stack = np.cumsum(usable) - 1, matcher.stack([t for t in templates if t is not None])
+
+    def fill(start: int) -> None:
+        a, b = first[start : start + CHUNK], second[start : start + CHUNK]
+        if (both := usable[a] & usable[b]).any():
+            distances[start : start + CHUNK][both] = matcher.measure(stack, place[a[both]], place[b[both]])[0]
+
+    starts = range(0, len(first), CHUNK)
+    with ThreadPoolExecutor(threads or 1) as pool:
+        filling = pool.map(fill, starts)
+        list(tracked(filling, "Comparing", len(starts)) if threads else filling)
+    return distances
+
+
 def all_distances(matcher: AnyMatcher, outcomes: list[Outcome], threads: int) -> Array:
     """N x N, symmetric, NaN wherever an image was refused."""
-    distances = np.full((len(outcomes), len(outcomes)), np.nan, np.float32)
-    usable = np.flatnonzero([outcome.template is not None for outcome in outcomes])
-    if not len(usable):
-        return distances
-    stack = matcher.stack([outcome.template for outcome in outcomes if outcome.template])
-
-    def fill(first: int) -> None:
-        rest = np.arange(first, len(usable))
-        row = matcher.measure(stack, np.full(len(rest), first), rest)[0]
-        distances[usable[first], usable[rest]] = distances[usable[rest], usable[first]] = row
-
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in tracked(pool.map(fill, range(len(usable))), "Comparing", len(usable)):
-            pass
+    first, second = (side.astype(np.int32) for side in np.triu_indices(len(outcomes)))
+    distances = np.empty((len(outcomes), len(outcomes)), np.float32)
+    templates = [outcome.template for outcome in outcomes]
+    distances[first, second] = distances[second, first] = distances_of(matcher, templates, first, second, threads)
     return distances
+
+
+def scored(pairs: Pairs, matcher: AnyMatcher, templates: Sequence[Any], threads: int | None = None) -> Pairs:
+    """The same pairs, with this matcher's distances. A row's template is None if it was refused."""
+    distances = distances_of(matcher, templates, pairs.first, pairs.second, threads)
+    return replace(pairs, distance=np.nan_to_num(distances, nan=REFUSED))

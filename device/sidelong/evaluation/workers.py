@@ -1,6 +1,5 @@
 """Spreads work on images over the cores."""
 
-import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -8,9 +7,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cv2
-from threadpoolctl import threadpool_limits
-
+from sidelong.cores import cores as cores
+from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
 from sidelong.progress import tracked
 from sidelong.recognition.pipeline import Pipeline
@@ -21,15 +19,6 @@ Tool = TypeVar("Tool")
 LEAST_ITEMS_EACH = 8  # fewer do not repay starting a process
 
 
-def cores(jobs: int | None) -> int:
-    return jobs or os.cpu_count() or 1
-
-
-def _keep_to_one_core() -> None:
-    cv2.setNumThreads(1)
-    threadpool_limits(1)
-
-
 def map_on_cores(
     task: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, doing: str
 ) -> Iterator[Result]:
@@ -37,10 +26,10 @@ def map_on_cores(
     processes = min(cores(jobs), len(items) // LEAST_ITEMS_EACH)
     if processes < 2:
         if jobs == 1:
-            _keep_to_one_core()
+            keep_to_one_core()
         yield from tracked(map(task, items), doing, len(items))
         return
-    with ProcessPoolExecutor(processes, get_context("spawn"), _keep_to_one_core) as pool:
+    with ProcessPoolExecutor(processes, get_context("spawn"), keep_to_one_core) as pool:
         yield from tracked(pool.map(task, items, chunksize=4), doing, len(items))
 
 

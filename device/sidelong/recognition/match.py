@@ -13,9 +13,10 @@ from numba import njit
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.recognition.alignment import align, laid_out, workspace
+from sidelong.recognition.alignment import MASK, align, laid_out, workspace
 from sidelong.recognition.template import CODE_COLUMNS, Template
 
+BATCH = 64
 EVIDENCE_SCALE = 25.0
 LEAST_INFORMATION = 20.0  # independent bits in common; fewer say nothing
 BENDING_GAIN = 0.8  # strangers gain this much more from local alignment for each e-fold of iris in common
@@ -63,7 +64,9 @@ class Stack:
         codes = [code for template in templates for code in template.codes]
         if len({code.bits.shape for code in codes}) > 1:
             raise InputError("A template is damaged: it has another size than its encoder gives")
-        self._words, self._size = laid_out(np.stack([code.words for code in codes])), 64 * codes[0].bits.size
+        self._words, self._size = np.empty((len(codes), 2 * MASK), np.uint64), 64 * codes[0].bits.size
+        for at in range(0, len(codes), BATCH):  # in parts, as a second whole copy could be gigabytes
+            self._words[at : at + BATCH] = laid_out(np.array([(c.bits, c.mask) for c in codes[at : at + BATCH]]))
         self._redundancy = np.array([code.redundancy for code in codes])
         self.code_counts = np.array([len(template.codes) for template in templates])
         self._starts = np.concatenate([[0], np.cumsum(self.code_counts)])

@@ -24,7 +24,7 @@ class Code:
         """From CODE_ROWS x CODE_COLUMNS x features values of +1, -1, or 0 for a bit that does not count."""
         return cls(_packed(signs > 0), _packed(signs != 0), redundancy(signs))
 
-    @cached_property
+    @property
     def words(self) -> Array:
         return np.stack([self.bits, self.mask])
 
