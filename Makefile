@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # The release that the tests and the shipped models were run with. Any other in pyproject.toml's range will do.
 TORCH ?= torch==2.13.0
+# To test an older NumPy: make test PYTHON=python3.10 VENV=.venv-3.10 NUMPY='numpy<2'
+NUMPY ?= numpy
 
 .PHONY: demo test lint
 
@@ -9,7 +11,7 @@ demo: $(VENV)/installed
 	$(VENV)/bin/sidelong demo --open
 
 test: $(VENV)/installed-dev
-	$(VENV)/bin/pytest
+	OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/installed-dev
 	$(VENV)/bin/ruff check .
@@ -23,5 +25,5 @@ $(VENV)/installed: pyproject.toml
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(VENV)/bin/python -m pip install --quiet '$(TORCH)' --editable '.[dev,training]'
+	$(VENV)/bin/python -m pip install --quiet '$(TORCH)' '$(NUMPY)' --editable '.[dev,training]'
 	touch $@

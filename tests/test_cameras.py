@@ -145,13 +145,19 @@ def test_exposure_follows_a_dark_iris_in_a_bright_frame(ids, tmp_path):
 
 
 def test_exposure_holds_through_a_blink_keeps_its_limit_and_returns_when_nobody_is_there():
-    config = ExposureConfig()
-    assert next_exposure_ms(config, 8, level=105, unseen_s=0) == 8
-    assert next_exposure_ms(config, 8, level=160, unseen_s=0) == 5
-    assert next_exposure_ms(config, 8, level=0, unseen_s=0) == config.most_ms
-    assert next_exposure_ms(config, 8, level=None, unseen_s=0.3) == 8
-    assert next_exposure_ms(config, 8, level=None, unseen_s=5) == config.ms
-    assert next_exposure_ms(ExposureConfig(auto=False, ms=30), 30, level=10, unseen_s=0) == 30
+    def after(level, unseen_s=0, frame=60, **config):
+        return next_exposure_ms(ExposureConfig(**config), 8, level, unseen_s, np.full((9, 9), frame))
+
+    assert [after(105, frame=255), after(160), after(0), after(10, auto=False, ms=30)] == [8, 5, 12, 30]
+    assert [after(None, 0.3), after(None, 5), after(None, 5, frame=200, ms=12)] == [8, 5, 8]
+
+
+def test_under_a_lamp_that_burns_out_the_whole_frame_the_iris_is_still_found(tmp_path):
+    camera = {"driver": "virtual", "fps": 50, "exposure": {"ms": 200, "most_ms": 200}}
+    with Station(RigConfig(camera=camera, data=tmp_path)) as station:
+        assert (
+            eventually(lambda: (s := station.lookout(None).sight) and s.reading.template and s).frame.exposure_ms < 20
+        )
 
 
 def test_a_buffered_frame_is_dated_from_when_its_buffer_was_handed_back(ids):

@@ -136,7 +136,7 @@ def test_a_whole_session_is_recorded_paused_retaken_downloaded_and_evaluated(das
     page, state = dashboard, dashboard.locator("#session-state")
     visit(page, "Capture")
     start_session(page, NAMES[0], frames=2)
-    expect(state).to_contain_text("Capturing")
+    expect(state).to_contain_text(re.compile("Capturing|Moving"))
     page.keyboard.press("Space")
     expect(state).to_contain_text("Paused")
     page.keyboard.press("Space")

@@ -19,7 +19,7 @@ from pydantic import (
 
 from sidelong.angles import parse_angle
 from sidelong.errors import InputError
-from sidelong.store.files import read_at_most
+from sidelong.store.files import read_text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -99,11 +99,12 @@ def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
 
 def read_toml(path: Path, model: type[Model]) -> Model:
     """Each `Place` in the file is taken as relative to it."""
-    content = read_at_most(path, MOST_TOML_BYTES)
     try:
-        table = _in_lower_case(tomllib.loads(content.decode("utf-8-sig")))
+        table = _in_lower_case(tomllib.loads(read_text(path, MOST_TOML_BYTES)))
         return model.model_validate(table, context=path.parent)
     except ValidationError as error:
         raise InputError(f"{path}: {first_fault(error)}") from error
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from error

@@ -28,6 +28,7 @@ def capture(
     as_json: AsJson = False,
 ) -> None:
     """Record one eye from each angle of the plan. Ctrl+C stops the arm and pauses the session."""
+    from sidelong.station.service import leave_on_sigterm
     from sidelong.station.sessions import overview
     from sidelong.station.station import Station
     from sidelong.store.names import clean_name
@@ -40,6 +41,7 @@ def capture(
     earlier = [session for session in station.people.captures.of(subject) if session.eye == eye.value]
     if (resume or redo) and not earlier:
         raise InputError(f"There is no session of the {eye.value} eye of {subject!r}")
+    leave_on_sigterm()
     with station:
         if not station.arm.look().homed:
             ask("The stage must be homed, and may swing past its limits. Is nobody seated?", "The stage was not homed")

@@ -1,6 +1,5 @@
 """Other tools' results, from files: a folder of masks, or a table of scores."""
 
-import csv
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -20,8 +19,10 @@ from sidelong.recognition.published.iris_code import HammingMatcher
 from sidelong.recognition.published.pipelines import coded, masked
 from sidelong.store.images import SUFFIXES, read_image
 from sidelong.store.manifest import Row
+from sidelong.store.tables import records
 
 Tool = Callable[[list[Row], Pairs, int | None], Pairs]  # gives these pairs of these rows its distances, on some cores
+MOST_SCORE_BYTES = 1_000_000_000
 SIGNS = {"distance": 1, "similarity": -1}
 
 
@@ -87,21 +88,14 @@ def _distances(path: Path, images: _Images) -> dict[tuple[Path, Path], float]:
     """Scaled to lie between 0 and 1. A blank score is a failure."""
     raw: dict[tuple[Path, Path], float] = {}
     known: dict[str, Path | None] = {}
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            table = csv.DictReader(file, restval="", skipinitialspace=True)
-            columns = set(table.fieldnames or ())
-            if not {"first", "second"} <= columns or len(kinds := columns & set(SIGNS)) != 1:
-                raise InputError(f"{path} needs the columns first and second, and either distance or similarity")
-            kind = kinds.pop()
-            for cells in table:
-                names = cells["first"], cells["second"]
-                known |= {name: images.named(name) for name in names if name not in known}
-                first, second = (known[name] for name in names)
-                if first and second and first != second:
-                    raw[first, second] = SIGNS[kind] * _number(cells[kind], f"{path}, line {table.line_num}")
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} is not a CSV in UTF-8: {error}") from error
+    for line, cells in records(path, ("first", "second"), list(SIGNS), MOST_SCORE_BYTES):
+        if len(kinds := cells.keys() & SIGNS.keys()) != 1:
+            raise InputError(f"{path} needs the columns first and second, and either distance or similarity")
+        kind, names = kinds.pop(), (cells["first"], cells["second"])
+        known |= {name: images.named(name) for name in names if name not in known}
+        first, second = (known[name] for name in names)
+        if first and second and first != second:
+            raw[first, second] = SIGNS[kind] * _number(cells[kind], f"{path}, line {line}")
     if not (values := [value for value in raw.values() if math.isfinite(value)]):
         raise InputError(f"{path} scores no pair of the manifest's images")
     low, span = min(values), max(values) - min(values) or 1.0

@@ -16,8 +16,9 @@ from sidelong.progress import AS_LINES
 from sidelong.station.events import Events
 from sidelong.station.reports import Reports
 from sidelong.store.captures import Captures, new_id
-from sidelong.store.manifest import NAME, read_manifest, write_manifest
+from sidelong.store.manifest import read_manifest, write_manifest
 
+LISTING = "frames.csv"
 PROGRESS = re.compile(r"(\w+) (\d+)/(\d+)")
 
 
@@ -47,11 +48,11 @@ class Evaluator:
             rows = [row for s in recorded for row in read_manifest(self._captures.folder(s).absolute())]
             job = Evaluation(new_id(), tuple(recorded))
             folder = self._reports.begin(job.id, recorded)
-            write_manifest(folder, rows)
-            command = [sys.executable, "-m", "sidelong", "evaluate", folder / NAME, "--out", folder, *self._options]
+            write_manifest(folder, rows, LISTING)
+            command = [sys.executable, "-m", "sidelong", "evaluate", folder / LISTING, "--out", folder, *self._options]
             # One job, as there is then one process to stop, and a core left for the cameras.
             process = subprocess.Popen(
-                ["nice", "-n", "19", *map(str, command), "--jobs", "1"],
+                ["nice", "-n", "10", *map(str, command), "--jobs", "1"],
                 env=os.environ | {AS_LINES: "1"},
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -70,7 +71,7 @@ class Evaluator:
                     self.current = replace(job, doing=step[1], share=int(step[2]) / max(int(step[3]), 1))
                 else:
                     cause = line
-        (folder / NAME).unlink(missing_ok=True)  # it holds names, which a later renaming would miss
+        (folder / LISTING).unlink(missing_ok=True)  # it holds names, which a later renaming would miss
         if process.returncode:
             shutil.rmtree(folder, ignore_errors=True)
         self.current = replace(job, state="failed", doing=cause) if process.returncode else replace(job, state="done")

@@ -63,7 +63,8 @@ class Lookout:
             if told != (fault := self.fault):
                 self._events.publish("camera", "fault" if fault else "back", camera=self.name, detail=fault)
                 told, self.recent = fault, ()
-            self.ticked = time.monotonic()
+            if not self._error:  # a back end that stays broken starves the watchdog, as only a restart can mend it
+                self.ticked = time.monotonic()
 
     def _look(self, frame: Frame) -> None:
         before, watch = self.recent[-1].reading.geometry if self.recent else None, Stopwatch()
@@ -81,7 +82,9 @@ class Lookout:
         if frame.exposure_ms is not None:
             if (level := iris_level(reading)) is not None:
                 self._iris_seen = now
-            wanted = next_exposure_ms(self.config.exposure, frame.exposure_ms, level, now - self._iris_seen)
+            wanted = next_exposure_ms(
+                self.config.exposure, frame.exposure_ms, level, now - self._iris_seen, frame.image
+            )
             if wanted != frame.exposure_ms:
                 self.feed.wanted_exposure_ms = wanted
 

@@ -1,9 +1,16 @@
-"""Tells systemd how the station is, if systemd started it."""
+"""Being a service: ending when told to, and telling systemd how the station is, if systemd started it."""
 
 import os
+import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable
+
+
+def leave_on_sigterm(status: int = 128 + signal.SIGTERM) -> None:
+    """By an exception, so that the arm is stopped and files are tidied on the way out."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(status))
 
 
 def notify(message: str) -> None:

@@ -17,7 +17,7 @@ class Turn:
     def take(self, doing: str) -> Iterator[threading.Event]:
         with self._lock:
             if self.doing:
-                raise Unavailable(f"Another {self.doing} is under way")
+                raise Unavailable(f"{'Another' if doing == self.doing else 'The'} {self.doing} is under way")
             self.doing, self.halt = doing, threading.Event()
         try:
             yield self.halt

@@ -21,6 +21,7 @@ from sidelong.store.files import DRAFT, erase_folder, locked, private_folder, pu
 from sidelong.store.images import write_png
 from sidelong.store.names import clean_name
 from sidelong.store.session import Consent, Plan, Session, Shot, Stop
+from sidelong.store.tables import as_csv
 from sidelong.validation import first_fault
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def manifest_of(session: Session) -> bytes:
         | shot.quality
         for stop, shot in session.shots
     ]
-    return manifest.as_csv(rows, ("path", "subject", "eye", "angle"))
+    return as_csv(rows, ("path", "subject", "eye", "angle"))
 
 
 class OpenSession:

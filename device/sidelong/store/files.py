@@ -1,6 +1,7 @@
 """Files that hold biometric data: readable by their owner alone, and never half written."""
 
 import fcntl
+import io
 import os
 import shutil
 import tempfile
@@ -29,6 +30,10 @@ def read_at_most(path: Path, most_bytes: int) -> bytes:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}") from error
     raise InputError(f"Cannot read {path}: it is past the limit of {most_bytes:,} bytes")
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    return io.TextIOWrapper(io.BytesIO(read_at_most(path, most_bytes)), "utf-8-sig").read()
 
 
 def private_folder(path: Path) -> Path:

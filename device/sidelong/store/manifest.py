@@ -1,26 +1,22 @@
 """Data sets on disk: a CSV that lists images, and whose eye each one shows."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from sidelong.angles import parse_angle
 from sidelong.errors import InputError
-from sidelong.store.files import read_at_most, write_private
+from sidelong.store.files import write_private
 from sidelong.store.images import is_image
 from sidelong.store.layouts import labelled
 from sidelong.store.names import clean_name
+from sidelong.store.tables import as_csv, records, unescaped
 
 NAME = "manifest.csv"
 COLUMNS = ("path", "subject", "eye", "angle", "mask")
 EYES = {"": "", "l": "left", "left": "left", "r": "right", "right": "right"}
-FORMULA = re.compile(r"'*[-+=@]")
 MOST_ROWS, MOST_BYTES = 100_000, 100_000_000
-MOST_TITLE_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -78,35 +74,7 @@ def _listed(path: Path) -> Iterator[tuple[str, Path, dict[str, str]]]:
 
 
 def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows under the header, which is the first line to name `path` and `subject` between any usual separator."""
-    try:
-        lines = io.StringIO(read_at_most(path, MOST_BYTES).decode("utf-8-sig"), newline=None).readlines()
-        for start, line in enumerate(lines[:MOST_TITLE_LINES]):
-            for separator in ",;\t|":
-                header = [
-                    cell.strip().lower()
-                    for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                ]
-                if {"path", "subject"} <= set(header):
-                    yield from _under(header, lines, start, separator)
-                    return
-    except UnicodeDecodeError as error:
-        raise InputError(f"Cannot read {path}: it is not UTF-8 text. Save it as 'CSV UTF-8'") from error
-    except csv.Error as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
-    raise InputError(f"{path} has no header line with the columns 'path' and 'subject'")
-
-
-def _under(header: list[str], lines: list[str], start: int, separator: str) -> Iterator[tuple[int, dict[str, str]]]:
-    if twice := [column for column in COLUMNS if header.count(column) > 1]:
-        raise csv.Error(f"the column {twice[0]!r} stands twice")
-    reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-    for record in reader:
-        cells, line = [cell.strip() for cell in record], start + 1 + reader.line_num
-        if any(cells[len(header) :]):
-            raise csv.Error(f"line {line} has more cells than the header")
-        if any(cells):
-            yield line, dict(zip(header, cells, strict=False))
+    return records(path, COLUMNS[:2], COLUMNS[2:], MOST_BYTES)
 
 
 def _row(cells: dict[str, str], folder: Path) -> Row:
@@ -117,7 +85,7 @@ def _row(cells: dict[str, str], folder: Path) -> Row:
         raise ValueError(f"the eye must be left, right, L or R, not {cells['eye']!r}")
     return Row(
         _file(folder, cells["path"]),
-        clean_name(subject.removeprefix("'") if FORMULA.match(subject := cells["subject"]) else subject),
+        clean_name(unescaped(cells["subject"])),
         EYES[cells["eye"].lower()],
         parse_angle(cells["angle"]) if cells["angle"] else None,
         _file(folder, cells["mask"]) if cells["mask"] else None,
@@ -131,21 +99,6 @@ def _file(folder: Path, text: str) -> Path:
     return path
 
 
-def as_csv(rows: Sequence[Mapping[str, object]], first_columns: Sequence[str]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which reading takes off again."""
-
-    def cell(value: object) -> object:
-        if isinstance(value, float):
-            return f"{value:g}"
-        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
-
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)])))
-    writer.writeheader()
-    writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)
-    return text.getvalue().encode()
-
-
-def write_manifest(folder: Path, rows: Iterable[Row]) -> None:
+def write_manifest(folder: Path, rows: Iterable[Row], name: str = NAME) -> None:
     """Rows name their files absolutely, or relative to `folder`."""
-    write_private(folder / NAME, as_csv([vars(row) for row in rows], COLUMNS))
+    write_private(folder / name, as_csv([vars(row) for row in rows], COLUMNS))

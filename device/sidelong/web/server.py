@@ -1,15 +1,13 @@
 """Serves a station."""
 
-import signal
 import socket
-import sys
 from collections.abc import Callable
 from types import FrameType
 
 import uvicorn
 
 from sidelong.errors import InputError
-from sidelong.station.service import notify
+from sidelong.station.service import leave_on_sigterm, notify
 from sidelong.station.station import Station
 from sidelong.web.app import create_app
 
@@ -49,8 +47,7 @@ def serve(station: Station, token: str, port: int, listening: Callable[[str], No
         raise InputError(f"Cannot listen on port {port}: {error.strerror}") from error
     # Accepted sockets inherit this. Without it, each small answer waits 40 ms for the client's acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # uvicorn raises the signal again once it has shut down. Leaving by exception lets callers clean up.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    leave_on_sigterm(status=0)  # uvicorn raises the signal again once it has shut down
     with listener, station:
         listening(rig.model_copy(update={"port": listener.getsockname()[1]}).address)
         notify("READY=1")

@@ -67,7 +67,7 @@ export function arc({ stops, frames }, current) {
     current != null && line([180, 172, ...at(current, 92)], "rule"),
     stops.flatMap(({ angle_deg: angle, owed }) => [
       spoke(angle, 1, "owed"), spoke(angle, 1 - owed / frames, "taken"),
-      stops.length <= 13 && label(...at(angle, 155), degrees(angle)),
+      stops.length <= 13 && label(...at(angle, 156 + Math.abs(angle / reach) * 8), degrees(angle)),
       !owed && stops.length <= 13 && label(at(angle, 119)[0], at(angle, 119)[1] + 4, "✓", "middle", { class: "tick" }),
     ]),
     shape("circle", { cx: 180, cy: 172, r: 8, class: "first" }), label(356, 178, `${done} of ${stops.length} angles`, "end"));

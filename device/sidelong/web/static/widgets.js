@@ -16,10 +16,10 @@ export function camerasIn(parent) {
     }
     for (const [name, { image, caption }] of figures) {
       const camera = state?.cameras[name], source = state?.pictures?.[name];
-      const exposure = camera?.exposure_ms ? `, ${camera.exposure_ms.toFixed(1)} ms` : "";
+      const exposure = camera?.exposure_ms ? `, exposure\u00a0${camera.exposure_ms.toFixed(1)}\u00a0ms` : "";
       const title = figures.size > 1 ? `${capitalised(name)} camera` : "Camera";
       showPicture(image, source);
-      say(caption, `${title}: ${source ? `${camera.fps.toFixed(0)} frames a second${exposure}` : "no picture"}`);
+      say(caption, `${title}: ${source ? `${camera.fps.toFixed(0)}\u00a0fps${exposure}` : "no picture"}`);
     }
   };
 }

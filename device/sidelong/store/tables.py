@@ -1,0 +1,68 @@
+"""CSV files as spreadsheets save them, and as they will open them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+from sidelong.errors import InputError
+from sidelong.store.files import read_text
+
+MOST_TITLE_LINES = 1000
+FORMULA = re.compile(r"'*[-+=@]")
+
+
+def records(
+    path: Path, needed: Sequence[str], others: Sequence[str], most_bytes: int
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line numbers and cells, under the first line to name the `needed` columns between any usual separator."""
+    try:
+        lines = io.StringIO(read_text(path, most_bytes))
+        for start, line in enumerate(islice(lines, MOST_TITLE_LINES), 1):
+            for separator in ",;\t|":
+                header = [
+                    cell.strip().lower()
+                    for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                ]
+                if set(needed) <= set(header):
+                    if twice := [column for column in (*needed, *others) if header.count(column) > 1]:
+                        raise csv.Error(f"the column {twice[0]!r} stands twice")
+                    yield from _under(header, lines, start, separator)
+                    return
+    except UnicodeDecodeError as error:
+        raise InputError(f"Cannot read {path}: it is not UTF-8 text. Save it as 'CSV UTF-8'") from error
+    except csv.Error as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+    raise InputError(f"{path} has no header line with the columns {' and '.join(map(repr, needed))}")
+
+
+def _under(header: list[str], lines: Iterator[str], start: int, separator: str) -> Iterator[tuple[int, dict[str, str]]]:
+    reader, blank = csv.reader(lines, delimiter=separator, skipinitialspace=True), dict.fromkeys(header, "")
+    for record in reader:
+        cells, line = [cell.strip() for cell in record], start + reader.line_num
+        if any(cells[len(header) :]):
+            raise csv.Error(f"line {line} has more cells than the header")
+        if any(cells):
+            yield line, blank | dict(zip(header, cells, strict=False))
+
+
+def unescaped(cell: str) -> str:
+    """Text as it was before `as_csv`."""
+    return cell.removeprefix("'") if FORMULA.match(cell) else cell
+
+
+def as_csv(rows: Sequence[Mapping[str, object]], first_columns: Sequence[str]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return f"{value:g}"
+        return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)])))
+    writer.writeheader()
+    writer.writerows({key: cell(value) for key, value in row.items()} for row in rows)
+    return text.getvalue().encode()
