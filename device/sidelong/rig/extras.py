@@ -1,9 +1,11 @@
-"""Vendors' bindings, imported only when a rig needs them."""
+"""Vendors' bindings: imported only when a rig needs them, and their errors made ours."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from sidelong.errors import InputError
+from sidelong.errors import InputError, Unavailable
 
 
 def binding(module: str, extra: str, also: str = "") -> Any:
@@ -13,3 +15,11 @@ def binding(module: str, extra: str, also: str = "") -> Any:
         raise InputError(
             f"The {extra} driver cannot load ({error}). In a checkout, run: pip install '.[{extra}]'. {also}".strip()
         ) from error
+
+
+@contextmanager
+def unavailable_on(errors: Any, what: str) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        raise Unavailable(f"{what}: {error}") from error

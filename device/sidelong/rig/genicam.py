@@ -2,9 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
 from sidelong.rig.camera import BadFrame
-from sidelong.rig.extras import binding
+from sidelong.rig.extras import binding, unavailable_on
 
 _opening = threading.Lock()
 
@@ -46,6 +45,7 @@ class GenicamCamera:
     def __init__(self, serial: str, producer: Path, fps: float, timeout_s: float) -> None:
         self._serial, self._timeout_s = serial, timeout_s
         self._errors = tuple(binding(f"genicam.{part}", "genicam").GenericException for part in ("gentl", "genapi"))
+        self._translated = partial(unavailable_on, self._errors, f"GenICam camera {serial}")
         with _opening, self._translated():
             harvester = _harvester(producer.resolve())
             _rescan(harvester)
@@ -59,13 +59,6 @@ class GenicamCamera:
         except Unavailable:
             self.close()
             raise
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except self._errors as error:
-            raise Unavailable(f"GenICam camera {self._serial}: {error}") from error
 
     def _start(self, fps: float) -> None:
         self._features = self._acquirer.remote_device.node_map

@@ -2,12 +2,11 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from sidelong.errors import Unavailable
-from sidelong.rig.extras import binding
+from sidelong.rig.extras import binding, unavailable_on
 from sidelong.rig.stage import Pose
 
 BAUD, LONGEST_LINE = 115_200, 256
@@ -36,6 +35,7 @@ class GrblStage:
         # With homing switched off, GRBL starts idle and calls wherever it stands zero. So only our own homing counts.
         self._homed = self._homing = False
         self._unread = b""
+        self._translated = partial(unavailable_on, OSError, f"Cannot reach GRBL on {port}")  # pyserial's are OSErrors
         with self._translated():
             self._line = binding("serial", "grbl").Serial(
                 str(port), BAUD, timeout=0.02, write_timeout=timeout_s, exclusive=True
@@ -46,13 +46,6 @@ class GrblStage:
         except Unavailable:
             self.close()
             raise
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:  # pyserial's errors are of this kind too
-            raise Unavailable(f"Cannot reach GRBL on {self._port}: {error}") from error
 
     def _write(self, command: bytes) -> None:
         with self._translated():

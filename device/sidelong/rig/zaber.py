@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sidelong.errors import Unavailable
-from sidelong.rig.extras import binding
+from sidelong.rig.extras import binding, unavailable_on
 from sidelong.rig.stage import Pose
 
 SPEED_UNITS = 1.6384  # for each microstep a second
@@ -26,16 +26,12 @@ class ZaberStage:
         self._port, self._address, self._timeout_ms = port, address, round(1000 * timeout_s)
         self._steps_per_deg, self._frontal = steps_per_deg, frontal
         self._speed = max(round(speed_deg_s * abs(steps_per_deg) * SPEED_UNITS), 1)
-        try:
+        with unavailable_on(self._error, f"Cannot open the Zaber stage on {port}"):
             self._line = binding("zaber_motion.ascii", "zaber").Connection.open_serial_port(str(port))
-        except self._error as error:
-            raise Unavailable(f"Cannot open the Zaber stage on {port}: {error.message}") from error
 
     def _send(self, command: str) -> Any:
-        try:
+        with unavailable_on(self._error, f"The Zaber stage on {self._port} failed at {command!r}"):
             return self._line.generic_command(command, *self._address, timeout=self._timeout_ms)
-        except self._error as error:
-            raise Unavailable(f"The Zaber stage on {self._port} failed at {command!r}: {error.message}") from error
 
     def home(self) -> None:
         for command in ("warnings clear", f"set maxspeed {self._speed}", "home"):

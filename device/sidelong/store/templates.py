@@ -13,19 +13,20 @@ from sidelong.recognition.template import CODE_COLUMNS, Code, Template
 MAGIC, FORMAT = b"SLTM", 1
 MOST_CODES = 2
 HEADER = struct.Struct("<4sHBBff32s")  # magic, format, codes, planes, yaw, pitch, encoder
-CHECKSUM = struct.Struct("<I")
-
-
-def _record(planes: int) -> np.dtype:
-    return np.dtype([("redundancy", "<f8"), ("words", "<u8", (2, planes, CODE_COLUMNS))])
+REDUNDANCY, CHECKSUM = struct.Struct("<d"), struct.Struct("<I")
 
 
 def template_to_bytes(template: Template) -> bytes:
     planes = len(template.codes[0].bits)
     gaze = template.yaw_deg, template.pitch_deg
     body = HEADER.pack(MAGIC, FORMAT, len(template.codes), planes, *gaze, template.encoder.encode("ascii"))
-    body += np.array([(code.redundancy, code.words) for code in template.codes], _record(planes)).tobytes()
+    body += b"".join(REDUNDANCY.pack(code.redundancy) + code.words.tobytes() for code in template.codes)
     return body + CHECKSUM.pack(zlib.crc32(body))
+
+
+def _code_at(content: bytes, at: int, planes: int) -> Code:
+    words = np.ndarray((2, planes, CODE_COLUMNS), "<u8", content, at + REDUNDANCY.size).copy()
+    return Code(words[0], words[1], *REDUNDANCY.unpack_from(content, at))
 
 
 def template_from_bytes(content: bytes) -> Template:
@@ -34,7 +35,8 @@ def template_from_bytes(content: bytes) -> Template:
     _, version, count, planes, yaw, pitch, encoder = HEADER.unpack_from(content)
     if version != FORMAT:
         raise InputError(f"A template has format {version}; this Sidelong reads format {FORMAT}")
-    body, size = content[: -CHECKSUM.size], HEADER.size + count * _record(planes).itemsize
+    each = REDUNDANCY.size + 2 * planes * CODE_COLUMNS * 8
+    body, size = memoryview(content)[: -CHECKSUM.size], HEADER.size + count * each
     if (
         not 0 < count <= MOST_CODES
         or not 0 < planes <= PLANES
@@ -42,8 +44,7 @@ def template_from_bytes(content: bytes) -> Template:
         or CHECKSUM.pack(zlib.crc32(body)) != content[size:]
     ):
         raise InputError("A template is damaged: its length or checksum is wrong")
-    records = np.frombuffer(body, _record(planes), offset=HEADER.size)
-    codes = tuple(Code(bits.copy(), mask.copy(), float(redundancy)) for redundancy, (bits, mask) in records)
+    codes = tuple(_code_at(content, at, planes) for at in range(HEADER.size, size, each))
     if not (all(0.99 <= code.redundancy < math.inf for code in codes) and math.isfinite(yaw + pitch)):
         raise InputError("A template is damaged: it holds an impossible number")
     if not encoder.isascii():
