@@ -168,7 +168,8 @@ def test_each_input_shows_the_part_of_the_eye_that_its_name_says():
     drawn = masked(np.select([RING, disc(200, 150, 31)], [100, 20], 200).astype(np.uint8), RING)
     parts = {"full-eye": {20, 100, 200}, "zoomed-iris": {20, 100, 200}, "iris-only": {0, 100}, "no-iris": {0, 200}}
     assert {part: set(np.unique(shown_part(drawn, part))) for part in parts} == parts
-    assert shown_part(drawn, "zoomed-iris").shape == (161, 161)
+    turned = masked(drawn.image, disc(200, 150, 50, 80) & RING)
+    assert np.array_equal(shown_part(turned, "zoomed-iris"), drawn.image[70:231, 120:281])
     assert (shown_part(drawn, "normalised")[3:-3] == 100).all()
     assert with_room(drawn.image, 224).shape == (234, 234)
 

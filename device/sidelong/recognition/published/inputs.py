@@ -23,8 +23,9 @@ def part_of_eye(part: str, image: Array, mask: Array, regions: Regions) -> Array
     if part == "normalised":
         sheet, shown = rubber_sheet(image, mask, *circles_of(regions))
         return sheet * shown
-    (left, top), (right, bottom) = np.maximum(regions.iris.min(0), 0), regions.iris.max(0) + 1
-    return (image * mask if part == "iris-only" else image)[top:bottom, left:right]
+    # A square. The iris's own box, stretched to fit the network, would already be a correction.
+    side, (x, y) = int(np.ptp(regions.iris, axis=0).max()) + 1, (regions.iris.min(0) + regions.iris.max(0)) // 2
+    return cv2.getRectSubPix(image * mask if part == "iris-only" else image, (side, side), (float(x), float(y)))
 
 
 def with_room(picture: Array, side: int) -> Array:
