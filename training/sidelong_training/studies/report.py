@@ -37,10 +37,13 @@ class Table:
     beside: Mapping[str, Curve] = field(default_factory=dict)  # other systems, under a table of angle by angle
 
     def cells(self) -> tuple[list[str], list[tuple[str, list[float | None]]]]:
-        """The header, and each row's label and values."""
+        """The header, and each row's label and values. Values stated for only some columns have no mean."""
         columns = sorted({column for curve in self.rows.values() for column in curve}, key=float)
-        rows = [(label, [curve.get(c) for c in columns]) for label, curve in {**self.rows, **self.beside}.items()]
-        return [self.down or "System", *columns, "mean"], [(label, [*row, mean(row)]) for label, row in rows]
+        rows = [
+            (label, [*map(curve.get, columns), mean(curve.values()) if len(curve) == len(columns) else None])
+            for label, curve in {**self.rows, **self.beside}.items()
+        ]
+        return [self.down or "System", *columns, "mean"], rows
 
     def figure(self) -> bytes:
         header, rows = self.cells()
@@ -116,7 +119,7 @@ def write_report(
     notes = [
         f"{len(work.rows):,} images of {len(eyes)} eyes of {len(subjects)} subjects, at the {work.budget_name} budget. "
         "Figures are in per cent, and are the mean of two folds that share no subject. A refused image counts as a "
-        "rejection. A dash marks a figure that the set has no pair for.",
+        "rejection. A dash marks a figure that the set has no pair for, or that is not published.",
         "Published values are from Karakaya's images, and are given where the paper's text states them. They are "
         "there to compare trends with. This page shows eyes: keep it as private as the images.",
         *notes,
