@@ -6,12 +6,13 @@ turned, which keeps real masks and real texture but is nobody's eye. Real views 
 
 import os
 import time
+import tracemalloc
 from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
 
 import numpy as np
-from measures import memory_mb, row
+from measures import row
 from off_angle import turned
 
 from sidelong.recognition.attempt import Attempt, Candidates, Enrolled
@@ -83,12 +84,15 @@ def search_figures(data: Path, out: Path, pipeline: Pipeline, match_s: float, co
         donors += others
 
     for size in SIZES:
-        gallery, before = crowd(out / f"crowd-{size}", size, real, donors), memory_mb(os.getpid())
+        gallery = crowd(out / f"crowd-{size}", size, real, donors)
+        tracemalloc.start()
+        Search(gallery).catch_up()
+        memory = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
         for threads in (1, 2):
             os.sched_setaffinity(0, cores[:threads])
             search = Search(gallery, threads)
             loading_s = identified(pipeline, search, donors[0])[1]
-            memory = memory_mb(os.getpid()) - before
             for codes, words in ((1, "near the front"), (2, "off-angle")):
                 chosen = [probe for probe in probes["eleven-angles"] if len(probe.codes) == codes][:15]
                 each_s = median(identified(pipeline, search, probe)[1] for probe in chosen)
