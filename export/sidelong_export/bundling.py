@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from sidelong.cli.common import warn
+from sidelong.cores import cores
 from sidelong.errors import InputError
-from sidelong.evaluation.workers import cores
 from sidelong.inference.bundle import Bundle, load_bundle
 from sidelong.inference.graphs import INDEX, NETWORKS, digest, file_name, read_index
 from sidelong.inference.onnx_runtime import OnnxNetwork

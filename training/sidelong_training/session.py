@@ -10,7 +10,7 @@ import cv2
 import torch
 
 from sidelong.cli.common import warn
-from sidelong.evaluation.workers import cores
+from sidelong.cores import cores
 from sidelong.inference.bundle import SHIPPED
 from sidelong.inference.graphs import read_index
 from sidelong.store.files import private_folder

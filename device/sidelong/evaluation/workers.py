@@ -7,8 +7,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sidelong.cores import cores as cores
-from sidelong.cores import keep_to_one_core
+from sidelong.cores import cores, keep_to_one_core
 from sidelong.inference.bundle import load_bundle
 from sidelong.progress import tracked
 from sidelong.recognition.pipeline import Pipeline

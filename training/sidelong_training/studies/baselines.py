@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sidelong.evaluation.curves import DIFFERENCES_DEG, Curve, same_angle, scored, stops, up_to_difference, within
+from sidelong.evaluation.curves import DIFFERENCES_DEG, Curve, same_angle, stops, up_to_difference, within
 from sidelong.evaluation.masks import mean_errors
 from sidelong.evaluation.pairs import Pairs
+from sidelong.evaluation.scoring import scored
 from sidelong.evaluation.systems import open_system, read_rows
 from sidelong.store.manifest import Row
 from sidelong_training.studies.workspace import Fold, Workspace

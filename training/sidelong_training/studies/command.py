@@ -39,8 +39,8 @@ def study(
         raise InputError("--models is for the triplet study; the segmentation study trains its own")
     import torch
 
+    from sidelong.cores import cores
     from sidelong.evaluation.other_tools import open_tools
-    from sidelong.evaluation.workers import cores
     from sidelong_training.studies import segmentation, triplet
     from sidelong_training.studies.workspace import Workspace, study_rows
 

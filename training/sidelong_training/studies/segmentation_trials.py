@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sidelong.evaluation.curves import eer, scored
+from sidelong.evaluation.curves import eer
 from sidelong.evaluation.masks import MaskErrors, mask_errors, mean_errors
+from sidelong.evaluation.scoring import scored
 from sidelong.evaluation.study_models import REFINENET, UNET, StudyModels, load_study_models, refinenet_at
 from sidelong.evaluation.workers import map_with
 from sidelong.recognition.published.features import Features

@@ -9,8 +9,9 @@ from numpy.random import Generator
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.evaluation.curves import scored, stops
+from sidelong.evaluation.curves import stops
 from sidelong.evaluation.pairs import numbered
+from sidelong.evaluation.scoring import scored
 from sidelong.evaluation.study_models import INDEX, REFINENET, load_study_models, stand_ins
 from sidelong.evaluation.workers import map_with
 from sidelong.recognition.published.features import EuclideanMatcher, Features
