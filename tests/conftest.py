@@ -42,6 +42,14 @@ def files(tmp_path_factory):
     return SimpleNamespace(**{name: folder / f"{name}.png" for name in images})
 
 
+@pytest.fixture(autouse=True)
+def subnormals():
+    """Training rounds them to zero for its whole process, and Hypothesis then refuses to draw floats."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys, tmp_path):
     """Runs a command line in this process, with the default data folder inside the test's own."""

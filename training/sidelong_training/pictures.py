@@ -96,7 +96,7 @@ def _picture(framing: str, seed: int, number: int) -> dict[str, Array]:
 def _write_shard(framing: str, seed: int, path: Path) -> None:
     pictures = [_picture(framing, seed, number) for number in range(*map(int, path.stem.split("-")))]
     partial_path = path.with_suffix(".part.npz")
-    np.savez(partial_path, allow_pickle=False, **stacked(pictures))
+    np.savez(partial_path, **stacked(pictures))  # type: ignore[arg-type]
     partial_path.replace(path)
 
 

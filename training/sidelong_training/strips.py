@@ -81,7 +81,7 @@ def simulated_strips(folder: Path, count: int, seed: int, models: Path | None, j
         eyes = range(count // VIEWS)
         views = map_with_pipeline(partial(_simulated_eye, seed), eyes, models, "gabor", jobs, "Rendering")
         folder.mkdir(parents=True, exist_ok=True)
-        np.savez(path.with_suffix(".part.npz"), allow_pickle=False, **_packed(views))
+        np.savez(path.with_suffix(".part.npz"), **_packed(views))  # type: ignore[arg-type]
         path.with_suffix(".part.npz").replace(path)
     return dict(np.load(path))
 

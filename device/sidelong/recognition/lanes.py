@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from sidelong.recognition.popcount import require_contiguous
+
 LANES = 16  # sketches that are scored side by side
 RINGS = 8
 TURNS_AT_ONCE = 3  # their sums just fit in AVX2's registers
@@ -53,6 +55,7 @@ def _emit_multiply_rings(_typing: Any, sketches: Any, a: Any, probe: Any, b: Any
         out.store(0, builder.sitofp(real, FLOATS))
         out.store(LANES, builder.sitofp(imaginary, FLOATS))
 
+    require_contiguous(sketches, probe, products)
     return types.void(sketches, types.int64, probe, types.int64, products, types.int64), emit
 
 
@@ -80,6 +83,7 @@ def _emit_raise_to_turns(_typing: Any, products: Any, swings: Any, a: Any, waves
             best = call("maxnum", best, builder.fadd(builder.load(even), call("fabs", builder.load(odd))))
         out.store(0, best)
 
+    require_contiguous(products, swings, scores)
     return types.void(products, swings, types.int64, types.int64, scores, types.int64), emit
 
 

@@ -14,6 +14,12 @@ BYTES = ir.VectorType(ir.IntType(8), LANES)
 WIDE = ir.VectorType(ir.IntType(32), LANES)
 
 
+def require_contiguous(*arrays: Any) -> None:
+    """When a kernel is compiled. These instructions would read any other layout as nonsense."""
+    if any(array.layout != "C" for array in arrays):
+        raise TypeError("Vector instructions need arrays in C order")
+
+
 def _emit_popcount(_typing: Any, _word: Any) -> tuple[Any, Callable[..., Any]]:
     return types.int64(types.uint64), lambda _context, builder, _signature, words: builder.ctpop(words[0])
 
@@ -42,6 +48,7 @@ def _emit_agreement(_typing: Any, a: Any, a_at: Any, b: Any, b_at: Any, apart: A
         total = _call(builder, f"llvm.vector.reduce.add.v{LANES}i32", ir.IntType(32), builder.zext(net, WIDE))
         return builder.sub(total, ir.Constant(ir.IntType(32), lift * LANES))
 
+    require_contiguous(a, b)
     return types.int32(a, types.int64, b, types.int64, types.int64), emit
 
 

@@ -32,7 +32,7 @@ def _spectrum(code: Code, levels: float, most: int) -> Array:
     rings = FOLDED[(bits & mask).view(np.uint8)] - FOLDED[(~bits & mask).view(np.uint8)]
     waves = np.fft.fft(rings.reshape(CODE_COLUMNS, RINGS), axis=0)[LOWEST : LOWEST + WAVES]
     waves = waves * (levels / (np.sqrt(np.mean(np.abs(waves) ** 2)) + 1e-9))
-    return np.rint(np.stack([waves.real, waves.imag], axis=2)).clip(-most, most).astype(np.int8)
+    return np.rint(np.stack([waves.real, waves.imag], axis=2)).clip(-most, most).astype(np.int8, order="C")
 
 
 def sketch(code: Code) -> bytes:
