@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from sidelong.recognition import cornea
 from sidelong.recognition.contours import RAYS, EyeGeometry
 from sidelong.recognition.direction import angle_between_deg, direction, rotation_onto, yaw_and_pitch_deg
 from sidelong.recognition.ellipse import Ellipse, unit_circle
+from sidelong.recognition.framing import cut, window
 from sidelong.recognition.gaze import fit_gaze, gaze_from_outlines
 from sidelong.simulator.anatomy import Anatomy
 from sidelong.simulator.tracing import Tracer, View
@@ -72,3 +74,13 @@ def test_outlines_alone_give_the_tilt_and_admit_that_the_side_is_unknown():
     gaze = gaze_from_outlines(outlines(45, 0))
     assert gaze.tilt_deg == pytest.approx(45, abs=2)
     assert gaze.wrong_side_odds == pytest.approx(0.5, abs=0.05)
+
+
+@given(st.floats(0, 700), st.floats(0, 500), st.floats(0.05, 0.6))
+def test_a_shrunken_crop_is_what_halving_the_whole_image_gives(x, y, scale):
+    image = whole = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (501, 703), np.uint8), (0, 0), 1)
+    to_crop = window(np.array([x, y]), scale, 64)
+    from_halved = to_crop.copy()
+    while from_halved[0, 0] < 0.62:
+        whole, from_halved[:, :2] = cv2.pyrDown(whole), 2 * from_halved[:, :2]
+    assert np.abs(cut(image, to_crop, 64) - cut(whole, from_halved, 64).astype(int)).max() <= 2

@@ -75,6 +75,13 @@ def middle_95(values: list[float]) -> list[float] | None:
     return np.quantile(values, [0.025, 0.975]).tolist() if values else None
 
 
+def _stretches(pairs: Pairs) -> Array:
+    """Numbers sorted pairs by the straight stretch of the DET curve that each lies on."""
+    tie = np.cumsum(np.diff(pairs.distance, prepend=pairs.distance[0]) > 0)
+    share = np.bincount(tie, pairs.genuine) / np.bincount(tie)  # of genuine pairs, at each distance
+    return np.asarray(np.cumsum(np.diff(share, prepend=share[0]) != 0)[tie])
+
+
 def eer_interval(pairs: Pairs) -> list[float] | None:
     # Far impostors only add to the total, so a large set's are thinned and weighted up. Near ones are all kept.
     step = int((~pairs.genuine).sum()) // MOST_RESAMPLED_IMPOSTORS + 1
@@ -82,12 +89,16 @@ def eer_interval(pairs: Pairs) -> list[float] | None:
     exact = pairs.genuine[order] | (np.cumsum(~pairs.genuine[order]) <= MOST_RESAMPLED_IMPOSTORS // 4)
     chosen = exact | (np.arange(len(order)) % step == 0)
     kept, stands_for = pairs.where(order[chosen]), np.where(exact[chosen], 1, step)
-    first, second = kept.subjects[kept.first], kept.subjects[kept.second]
-    ends = np.flatnonzero(np.diff(kept.distance, append=np.inf))  # of each run of equal distances
+    # Pairs of one kind, between the same two people and on one straight stretch of the curve, count as one.
+    count, stretch = int(pairs.subjects.max()) + 1, _stretches(kept)
+    shape = stretch[-1] + 1, 2, count, count
+    keys = np.ravel_multi_index((stretch, kept.genuine, kept.subjects[kept.first], kept.subjects[kept.second]), shape)
+    keys, merged = np.unique(keys, return_inverse=True)
+    (stretch, kind, first, second), stands_for = np.unravel_index(keys, shape), np.bincount(merged, stands_for)
     rates = []
-    for drawn in resampled_subjects(int(pairs.subjects.max()) + 1):
+    for drawn in resampled_subjects(count):
         weight = stands_for * drawn[first] * np.where(first == second, 1, drawn[second])
-        genuine, impostor = (np.append(0, np.cumsum(weight * side)[ends]) for side in (kept.genuine, ~kept.genuine))
+        impostor, genuine = np.bincount(2 * stretch + 2 + kind, weight, 2 * shape[0] + 2).reshape(-1, 2).cumsum(0).T
         if genuine[-1] and impostor[-1]:
             rates.append(equal_error_rate(impostor / impostor[-1], 1 - genuine / genuine[-1]))
     return middle_95(rates)

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from sidelong.arrays import Array
-from sidelong.recognition.popcount import RUN, agreement, popcount
+from sidelong.recognition.popcount import RUN, agreement
 from sidelong.recognition.template import CELL_BITS, CODE_COLUMNS
 
 SECTORS = 16
@@ -46,10 +46,8 @@ def workspace() -> tuple[Array, Array, Array, Array, Array]:
 
 @njit(inline="always")
 def _compared(a: Array, lift: int, b: Array, sector: int, shift: int) -> int:
-    count, at = 0, np.uint64(MASK + START + sector * RUN)
-    for word in range(RUN):
-        count += popcount(a[lift, at + np.uint64(word)] & b[np.uint64(np.int64(at) + shift * PLANES + word)])
-    return count
+    at = MASK + START + sector * RUN  # two masks, each taken as its own bits, agree wherever both are set
+    return np.int64(agreement(a, lift * 2 * MASK + at, b, at + shift * PLANES, 0))  # type: ignore[return-value]
 
 
 @njit(inline="always")
@@ -88,7 +86,7 @@ def _best_path(best: Array, bits: int, path: Array) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)  # it allocates nothing, so references need no counting
 def align(a: Array, b: Array, local: bool, space: tuple[Array, ...]) -> tuple[float, int, float]:
     """Aligns two laid-out codes.
 
@@ -129,9 +127,13 @@ def align(a: Array, b: Array, local: bool, space: tuple[Array, ...]) -> tuple[fl
                     narrow[sector, lift + 1, MOST_STEP + slip] = net
         total = _best_path(narrow, centred, path)
     else:
-        sums = level[:, :TURNS].sum(0)
-        first, total = -MOST_TURN, sums.max()
-        path[:, 0], path[:, 1] = MOST_LIFT, sums.argmax()
+        first, total = -MOST_TURN, NOWHERE
+        for turn in range(TURNS):
+            whole = level[:, turn].sum()
+            if whole > total:
+                total = whole
+                for sector in range(SECTORS):
+                    path[sector, 0], path[sector, 1] = MOST_LIFT, turn
 
     bits = 0
     for sector in range(SECTORS):

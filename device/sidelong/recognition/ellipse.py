@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -10,10 +11,13 @@ import numpy as np
 from sidelong.arrays import Array
 
 
+@cache
 def unit_circle(count: int) -> Array:
     """`count` x 2 points, from +x towards +y."""
     angles = np.arange(count) * (2 * np.pi / count)
-    return np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    points = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    points.flags.writeable = False
+    return points
 
 
 @dataclass(frozen=True)

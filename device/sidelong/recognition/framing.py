@@ -19,11 +19,23 @@ def window(centre: Array, scale: float, side: int) -> Array:
     return np.column_stack([np.eye(2) * scale, (side - 1) / 2 - scale * centre])
 
 
+def _near(image: Array, to_crop: Array, side: int) -> Array:
+    """The part that halving and cropping can reach. `to_crop` is changed to start from it."""
+    (x, y), scale = cv2.invertAffineTransform(to_crop) @ [side / 2, side / 2, 1], np.linalg.norm(to_crop[0, :2])
+    reach = (side / 2 + 4) * np.abs(to_crop[0, :2]).sum() / scale**2
+    # Whole steps of 64 keep the grid of every halving where it would be in the whole image.
+    left, top = (
+        int(min(max(at - reach, 0), size - 1)) // 64 * 64 for at, size in ((x, image.shape[1]), (y, len(image)))
+    )
+    to_crop[:, 2] += to_crop[:, :2] @ [left, top]
+    return image[top : max(int(y + reach), top) + 64, left : max(int(x + reach), left) + 64]
+
+
 def cut(image: Array, to_crop: Array, side: int) -> Array:
     """The crop that `to_crop` describes, without aliasing. The image's edge is repeated outwards."""
     to_crop = to_crop.copy()
     while np.linalg.norm(to_crop[0, :2]) < 0.62:
-        image = cv2.pyrDown(image)
+        image = cv2.pyrDown(_near(image, to_crop, side))
         to_crop[:, :2] *= 2
     return cv2.warpAffine(image, to_crop, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 

@@ -20,10 +20,6 @@ def require_contiguous(*arrays: Any) -> None:
         raise TypeError("Vector instructions need arrays in C order")
 
 
-def _emit_popcount(_typing: Any, _word: Any) -> tuple[Any, Callable[..., Any]]:
-    return types.int64(types.uint64), lambda _context, builder, _signature, words: builder.ctpop(words[0])
-
-
 def _call(builder: Any, name: str, result: Any, argument: Any) -> Any:
     function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [argument.type]), name)
     return builder.call(function, [argument])
@@ -52,7 +48,6 @@ def _emit_agreement(_typing: Any, a: Any, a_at: Any, b: Any, b_at: Any, apart: A
     return types.int32(a, types.int64, b, types.int64, types.int64), emit
 
 
-popcount: Any = intrinsic(_emit_popcount)
 # agreement(a, a_at, b, b_at, apart): agreeing minus disagreeing bits, in RUN words from each place in two contiguous
 # arrays of uint64, counted flat. Each word's mask lies `apart` words after it. Bounds are not checked.
 agreement: Any = intrinsic(_emit_agreement)
