@@ -144,7 +144,8 @@ def test_two_processes_give_the_single_process_result(trained, run_file, tmp_pat
     torch.manual_seed(0)
     for key, start in NETWORKS[name][0]().state_dict().items():
         moved = (alone.network[key] - start).float().norm()
-        assert (shared.network[key] - alone.network[key]).float().norm() < 0.005 * moved, key
+        # Six steps can grow rounding to 1.5% of this. Normalising each process's share on its own gives 75%.
+        assert (shared.network[key] - alone.network[key]).float().norm() < 0.05 * moved, key
     assert vars(shared.curve[-1]) == pytest.approx(vars(alone.curve[-1]), rel=1e-3)
 
 

@@ -86,7 +86,7 @@ def _best_path(best: Array, bits: int, path: Array) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)  # it allocates nothing, so references need no counting
+@njit(cache=True, nogil=True, fastmath=True)
 def align(a: Array, b: Array, local: bool, space: tuple[Array, ...]) -> tuple[float, int, float]:
     """Aligns two laid-out codes.
 
@@ -127,7 +127,7 @@ def align(a: Array, b: Array, local: bool, space: tuple[Array, ...]) -> tuple[fl
                     narrow[sector, lift + 1, MOST_STEP + slip] = net
         total = _best_path(narrow, centred, path)
     else:
-        first, total = -MOST_TURN, NOWHERE
+        first, total = -MOST_TURN, -np.inf
         for turn in range(TURNS):
             whole = level[:, turn].sum()
             if whole > total:
