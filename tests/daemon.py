@@ -67,3 +67,8 @@ def eventually(look, patience_s=60):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return seen
+
+
+def ended(station):
+    """The capture session's progress, once it has stopped."""
+    return eventually(lambda: not (progress := station.recorder.progress).running and progress)

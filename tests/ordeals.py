@@ -10,7 +10,7 @@ import time
 from itertools import count
 from pathlib import Path
 
-from daemon import eventually
+from daemon import ended, eventually
 from sidelong.errors import Unavailable
 from sidelong.station.config import RigConfig
 from sidelong.station.people import People
@@ -28,10 +28,6 @@ def station_at(data):
     return Station(RigConfig(camera=CAMERA, stage=stage, attempt={"frames": 1}, data=data))
 
 
-def ended(station):
-    return eventually(lambda: (p := station.recorder.progress).state not in ("moving", "capturing") and p)
-
-
 def work(station, number, confirm):
     """Enrols and captures in turn, reporting each thing as soon as the station has said that it is done."""
     for turn in count(number):
@@ -41,7 +37,7 @@ def work(station, number, confirm):
             continue
         session_id = station.recorder.start("Ann", "left", PLAN, consent=True)
         confirm(["session", session_id])
-        while (progress := station.recorder.progress).state in ("moving", "capturing"):
+        while (progress := station.recorder.progress).running:
             confirm(["shots", session_id, len(progress.session.shots)])
             time.sleep(0.002)
 

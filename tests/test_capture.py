@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from daemon import eventually, rig_file
+from daemon import ended, eventually, rig_file
 from eyes import picture
 from sidelong.errors import InputError, Unavailable
 from sidelong.rig.virtual import VirtualCamera
@@ -28,10 +28,6 @@ def rig(tmp_path):
 @pytest.fixture
 def capture(cli, rig):
     return lambda subject, *more: cli("capture", subject, "--eye", "left", "--config", rig, *more)
-
-
-def ended(station):
-    return eventually(lambda: (p := station.recorder.progress).state not in ("moving", "capturing") and p)
 
 
 def test_sessions_of_five_subjects_give_the_per_angle_report(cli, capture, tmp_path):

@@ -64,7 +64,7 @@ def _follow(station: "Station") -> "Progress":
     while True:
         progress = station.recorder.progress
         assert progress
-        if progress.state not in ("moving", "capturing"):
+        if not progress.running:
             return progress
         if (wanted_deg := station.arm.state().wanted_deg) is not None:
             ask(f"Put the camera at {wanted_deg:+g} degrees. Is it there?", "The session is paused", default=True)

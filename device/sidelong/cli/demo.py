@@ -26,6 +26,7 @@ def demo(
         if browse:
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
+    warn("Starting. The first time, this takes about half a minute.")
     with tempfile.TemporaryDirectory(prefix="sidelong-demo-") as folder:
         token = station_token(Path(folder))
         serve(Station(open_rig(None, Path(folder), models)), token, port, listening)

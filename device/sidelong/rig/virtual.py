@@ -35,10 +35,12 @@ class Seat:
 
     subject: int = 1
     angle_deg: float = 0.0
+    blinks: bool = False  # as nobody can help doing through a whole session
 
     def offer_to(self, name: str, eye: str) -> None:
         """The same name and side always bring the same simulated eye."""
         self.subject = 1 + zlib.crc32(f"{eye}/{name}".encode()) % MOST_SUBJECTS
+        self.blinks = True
 
 
 @lru_cache(maxsize=8)
@@ -63,7 +65,7 @@ class VirtualCamera:
     def read(self) -> Array:
         self._count += 1
         angle_deg = 0.0 if self._frontal else self._seat.angle_deg
-        light = _light(self._seat.subject, angle_deg, self._count % BLINK_EVERY == 0)
+        light = _light(self._seat.subject, angle_deg, self._seat.blinks and self._count % BLINK_EVERY == 0)
         sway = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), self._rng.normal(0, 0.5), 1.0)
         sway[:, 2] += self._rng.normal(0, 1.5, 2)
         moved = cv2.warpAffine(light, sway, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)

@@ -29,6 +29,10 @@ class Progress:
     angle_deg: float | None = None
     note: str | None = None  # advice for the subject, or the fault
 
+    @property
+    def running(self) -> bool:
+        return self.state in ("moving", "capturing")
+
 
 class Recorder:
     """A paused session is simply one that is not running: resuming, and recovering from a crash, are one thing."""

@@ -121,7 +121,7 @@ class Station:
             raise InputError("This station's camera is not the virtual one")
         if self.turn.doing == "capture session":
             raise Unavailable("A capture session is under way")
-        self._seat.subject, self._seat.angle_deg = sitting.subject, sitting.angle_deg
+        self._seat.subject, self._seat.angle_deg, self._seat.blinks = sitting.subject, sitting.angle_deg, False
         self.attempts.forget()
 
     def lookout(self, camera: str | None) -> Lookout:
@@ -146,12 +146,13 @@ class Station:
 
     def state(self) -> dict[str, Any]:
         sight, progress, job = self._deciding.sight, self.recorder.progress, self.evaluator.current
+        sitting = {"subject": self._seat.subject, "angle_deg": self._seat.angle_deg}
         return {
             "frame": sight and sight.frame.number,
             "reading": sight and summary(sight.reading),
             "fault": self._deciding.fault,
             "busy": self.turn.doing is not None,
-            "virtual": asdict(self._seat) if isinstance(self.config.camera, VirtualConfig) else None,
+            "virtual": sitting if isinstance(self.config.camera, VirtualConfig) else None,
             "cameras": {name: lookout.figures() for name, lookout in self.lookouts.items()},
             "stage": asdict(self.arm.state()),
             "attempt": self.attempts.progress,
