@@ -57,7 +57,7 @@ async def watch(token: str, viewers: int, seconds: float) -> int:
             writer.write(asking)
             head = (await reader.readuntil(b"\r\n\r\n")).decode()
             seen += b"image/jpeg" in await reader.readexactly(int(head.split("content-length: ")[1].split()[0]))
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.125)
         writer.close()
         return seen
 

@@ -9,6 +9,7 @@ from sidelong.arrays import Array
 from sidelong.recognition.contours import EyeGeometry
 from sidelong.recognition.ellipse import unit_circle
 from sidelong.recognition.pipeline import Reading
+from sidelong.recognition.ranks import quantile
 from sidelong.recognition.relief import CLEAR_ODDS
 from sidelong.recognition.unwrap import COLUMNS, ROWS, Strip
 
@@ -22,7 +23,7 @@ def iris_mask(reading: Reading, shape: tuple[int, ...]) -> Array:
     if reading.geometry and reading.segmentation:
         cv2.fillPoly(mask, [_fixed_point(reading.geometry.iris.points(128))], 255, shift=4)
         cv2.fillPoly(mask, [_fixed_point(reading.geometry.pupil_outline)], 0, shift=4)
-        mask[reading.segmentation.in_image(reading.segmentation.clear, shape) < 0.5] = 0
+        mask *= reading.segmentation.in_image(reading.segmentation.clear, shape) >= 0.5
     return mask
 
 
@@ -59,7 +60,7 @@ def overlay(image: Array, reading: Reading | None, most_side: int | None = None)
 def strip_picture(strip: Strip) -> Array:
     """The strip enlarged, contrast stretched, with what cannot be read dimmed."""
     clear = strip.clear > CLEAR_ODDS
-    low, high = np.quantile(strip.pixels[clear], [0.01, 0.99]) if clear.any() else (0, 255)
+    low, high = (quantile(strip.pixels[clear] if clear.any() else np.arange(256), share) for share in (0.01, 0.99))
     shown = np.clip((strip.pixels - low) / max(high - low, 1), 0, 1) * np.where(clear, 255, 50)
     return cv2.resize(shown.astype(np.uint8), STRIP_PICTURE, interpolation=cv2.INTER_CUBIC)
 

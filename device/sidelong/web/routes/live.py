@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from fastapi import FastAPI, Response
 from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
 from sidelong.station.pictures import LIVE_WIDTH, Kind, data_url, picture_of
 from sidelong.station.plans import Enrolment, Verdict
@@ -15,7 +16,7 @@ from sidelong.station.station import Sitting, Station
 from sidelong.validation import Strict
 
 Camera = Literal["moving", "frontal"] | None
-LIVE_PERIOD_S = 0.1
+LIVE_PERIOD_S = 0.125
 EVENT_POLL_S, KEEP_ALIVE_S = 0.03, 5.0
 
 
@@ -34,7 +35,7 @@ def jpeg_response(jpeg: bytes | None) -> Response:
 def _snapshot(station: Station, kind: Kind) -> bytes:
     pictures = {str(name): picture_of(each.sight, kind, LIVE_WIDTH) for name, each in station.lookouts.items()}
     pictures["strip"] = picture_of(station.lookout(None).sight, "strip")
-    return json.dumps(station.state() | {"pictures": {name: data_url(p) for name, p in pictures.items()}}).encode()
+    return to_json(station.state() | {"pictures": {name: data_url(p) for name, p in pictures.items()}})
 
 
 async def _event_lines(station: Station) -> AsyncIterator[str]:
@@ -55,7 +56,7 @@ def add_routes(app: FastAPI, station: Station) -> None:
 
     @app.get("/api/live")
     async def live(overlay: bool = True) -> Response:
-        """The state with small pictures. All viewers share one, made at most ten times a second."""
+        """The state with small pictures. All viewers share one, made at most eight times a second."""
         if (now := time.monotonic()) - snapshots.get(overlay, (0.0, b""))[0] > LIVE_PERIOD_S:
             snapshots[overlay] = now, _snapshot(station, "overlay" if overlay else "plain")
         return Response(snapshots[overlay][1], media_type="application/json")
