@@ -1,7 +1,7 @@
 // The dashboard's drawings, as SVG and tables. Every colour has a pattern, a mark or a number beside it.
 import { degrees, element, percent, shape } from "./dom.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [460, 320, 62, 445, 28, 275];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [460, 320, 62, 438, 28, 275];
 const label = (x, y, text, anchor = "middle", more = {}) => shape("text", { x, y, "text-anchor": anchor, ...more }, text);
 const line = (points, kind) => shape("polyline", { points: points.join(" "), class: kind });
 const figure = (caption, drawing) => element("figure", {}, element("figcaption", {}, caption), drawing);
