@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sidelong.library import *  # noqa: F403
+    from sidelong.api import *  # noqa: F403
 else:
     # Loaded on first use, so that the command line starts without NumPy. Any other name must fail before that:
     # Python also asks here for a submodule that it is about to import.
@@ -21,7 +21,7 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'sidelong' has no attribute {name!r}")
-        return getattr(import_module("sidelong.library"), name)
+        return getattr(import_module("sidelong.api"), name)
 
     def __dir__() -> list[str]:
         return __all__
