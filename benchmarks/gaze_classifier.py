@@ -23,7 +23,7 @@ from sidelong.evaluation.workers import map_with
 from sidelong.simulator.behaviour import Behaviour
 from sidelong.simulator.render import Picture, render
 from sidelong.simulator.scene import IRIS_WIDTH_MM, Eye, calm_scene
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 
 STOPS, FRAMES, FOLDS, SEED = range(-50, 51, 10), 10, 20, 7
 FRAME_S, STOP_S, SWAY_MM = 0.1, 4.0, 0.05  # the paper states none of these
@@ -35,7 +35,7 @@ def burst(subject: int, stop: int) -> Iterator[Picture]:
     eye, behaviour = Eye.draw(SEED, subject, 0), Behaviour.draw(np.random.default_rng([SEED, subject]))
     rng = np.random.default_rng([SEED, subject, stop])
     scale = rng.uniform(200, 240) / IRIS_WIDTH_MM
-    view = View(WIDTH, HEIGHT, WIDTH / 2, HEIGHT / 2, scale, STOPS[stop], roll_deg=rng.normal(0, 3))
+    view = Viewpoint(WIDTH, HEIGHT, WIDTH / 2, HEIGHT / 2, scale, STOPS[stop], roll_deg=rng.normal(0, 3))
     scene = calm_scene(rng, view)
     for frame in range(FRAMES):
         moment = behaviour.at(stop * STOP_S + frame * FRAME_S)

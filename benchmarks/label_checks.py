@@ -24,12 +24,12 @@ from sidelong.rig.seat import Seat
 from sidelong.rig.stages.virtual import VirtualStage
 from sidelong.simulator.anatomy import Anatomy
 from sidelong.simulator.turning import turn
-from sidelong.station.capture.label_check import LEAST_TAKES, Alarm, EarlierView, LabelCheck, OtherEye, View
+from sidelong.station.capture.label_check import MIN_TAKES, Alarm, EarlierView, LabelCheck, OtherEye, View
 from sidelong.station.capture.surroundings import surroundings
 from sidelong.station.config import RigConfig
 from sidelong.station.station import Station
 from sidelong.store.datasets.manifest import read_manifest
-from sidelong.store.datasets.session import PAPERS_ANGLES, Plan
+from sidelong.store.datasets.session import PAPERS_ANGLES, CapturePlan
 from sidelong.store.formats.images import read_image
 
 CAMERA = {"driver": "virtual", "fps": 20}
@@ -50,7 +50,7 @@ def with_fault(station: Station, name: str, fault: str, before_deg: float, at_de
 
     VirtualStage.start = faulty_start
     try:
-        station.recorder.start(name, "left", Plan(angles=(before_deg, at_deg), frames=2), consent=True)
+        station.recorder.start(name, "left", CapturePlan(angles=(before_deg, at_deg), frames=2), consent=True)
         while (progress := station.recorder.progress).running:
             time.sleep(0.05)
         return progress.alarm
@@ -110,7 +110,7 @@ def honest(sessions: int) -> None:
 
 def verdict_on(check: LabelCheck, view: View) -> str:
     """What becomes of a view that does not change."""
-    for second in range(LEAST_TAKES):
+    for second in range(MIN_TAKES):
         if (verdict := check.judge([view], second)) == "keep":
             break
     return verdict.kind if isinstance(verdict, Alarm) else verdict

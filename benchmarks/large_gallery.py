@@ -16,7 +16,7 @@ import numpy as np
 from measures import row
 from off_angle import turned
 
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Code, Template
 from sidelong.recognition.pipeline import Pipeline, Reading
@@ -49,7 +49,7 @@ def bystanders(donors: list[Template], first: int, count: int):
         chosen, shifts = rng.integers(len(donors), size=4), rng.integers(-16, 17, 4)
         words = mirrored[chosen[QUARTER], :, :, (np.arange(CODE_COLUMNS) + shifts[QUARTER]) % CODE_COLUMNS]
         code = Code.from_words(*np.ascontiguousarray(words.transpose(1, 2, 0)))
-        yield Enrolled(f"Bystander {number:07}", "left", Template(donors[0].encoder, (code,), 0.0, 0.0))
+        yield Reference(f"Bystander {number:07}", "left", Template(donors[0].encoder, (code,), 0.0, 0.0))
 
 
 class Buffered(Transaction):
@@ -70,7 +70,7 @@ class Buffered(Transaction):
         return self._before + len(self.tables["changes"]), ""
 
 
-def large_gallery(folder: Path, size: int, real: list[Enrolled], donors: list[Template]) -> Gallery:
+def large_gallery(folder: Path, size: int, real: list[Reference], donors: list[Template]) -> Gallery:
     """A person for each view. Their ids rise, which makes the indexes cheap to build."""
     gallery = Gallery(folder)
     while (present := gallery.head_count()) < size:
@@ -105,7 +105,7 @@ def search_figures(data: Path, out: Path, pipeline: Pipeline, match_s: float, co
     for folder in folders:
         eyes, step = eyes_of(folder, pipeline), 5 if folder.name == "openeds" else 1000
         real += [
-            Enrolled(f"{folder.name} {n}/{k}", "", t)
+            Reference(f"{folder.name} {n}/{k}", "", t)
             for n, views in enumerate(eyes)
             for k, t in enumerate(views[::step])
         ]

@@ -20,7 +20,7 @@ from measures import row
 
 from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Enrolled
+from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
 from sidelong.recognition.decision.threshold import DEFAULT_FMR
 from sidelong.recognition.liveness.check import Frame, LivenessCheck
 from sidelong.recognition.liveness.gates import ATTACKS
@@ -31,7 +31,7 @@ from sidelong.simulator.handling import TRICKS, HeldStill
 from sidelong.simulator.presentations import PRESENTATIONS, BonaFide, present
 from sidelong.simulator.scene import Eye, calm_scene
 from sidelong.simulator.sensor import expose, swayed
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.frames import read_frames
 from sidelong.store.formats.images import read_image
@@ -59,7 +59,7 @@ def released(check: LivenessCheck, *cameras: Iterable[Frame]) -> Iterator[tuple[
 
 def accepted_at(enrolled: list, templates: Iterable[tuple[float, object]]) -> float:
     """Seconds until a match, or infinity."""
-    views = Candidates.of([Enrolled("", "", template) for template in enrolled])
+    views = Candidates.of([Reference("", "", template) for template in enrolled])
     attempt = Attempt(pipeline.matcher, views, DEFAULT_FMR, FRAMES)
     for time_s, template in templates:
         if attempt.add(template).match:
@@ -124,7 +124,7 @@ def simulated(kind: str, number: int, apart_deg: float | None, seconds: float) -
     rng = np.random.default_rng([PRESENTATIONS.index(kind), number, 7])
     eye, behaviour = Eye.draw(PRESENTATIONS.index(kind), number), Behaviour.draw(rng)
     yaw, pitch = rng.normal(0, 3, 2)
-    scene = calm_scene(rng, View(400, 300, 200, 150, rng.uniform(14, 17), yaw, pitch))
+    scene = calm_scene(rng, Viewpoint(400, 300, 200, 150, rng.uniform(14, 17), yaw, pitch))
     scene = replace(scene, lamp_swing=0.5 * rng.integers(2))
     arm = rng.choice([-1, 1]) * (ANGLES[number % len(ANGLES)] if apart_deg is None else apart_deg)
     # A person faces the frontal camera; an attacker may also face between the two.
@@ -154,7 +154,7 @@ def live(count: str = "300") -> None:
             kind = get_args(BonaFide)[number // len(ANGLES) % 3]
             eye, check, templates = simulated(kind, number, None if cameras == 1 else 10 + number % 5 * 10, SECONDS)
             rng = np.random.default_rng(number)
-            scene = calm_scene(rng, View(320, 280, 160, 140, 16.0))
+            scene = calm_scene(rng, Viewpoint(320, 280, 160, 140, 16.0))
             if enrolled := pipeline.read(expose(rng, present("live", eye, scene)(Moment()), 0, scene.noise)).template:
                 times.append(accepted_at([enrolled], templates) + 1 / FPS)
                 alive += check.sign is not None

@@ -19,7 +19,7 @@ from measures import row
 
 from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.station.live.plans import Enrol
 from sidelong.station.people import People
@@ -135,7 +135,7 @@ def main(real_set, out, size=1_000_000):
     keep_to_one_core()
     pipeline, out, size = Pipeline(load_bundle()), Path(out), int(size)
     eyes = [views for views in eyes_of(Path(real_set), pipeline) if len(views) >= 4]
-    real = [Enrolled(f"Real {number}", "left", views[0]) for number, views in enumerate(eyes[:REAL])]
+    real = [Reference(f"Real {number}", "left", views[0]) for number, views in enumerate(eyes[:REAL])]
     local = local_gallery(out / f"local-{size}", size, real, [view for views in eyes for view in views])
     (key := out / "key").unlink(missing_ok=True), make_key(key)
     with ExitStack() as stack:

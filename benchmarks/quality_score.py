@@ -19,7 +19,7 @@ import sidelong
 from sidelong.recognition.quality.score import features, score_of
 from sidelong.store.datasets.manifest import read_manifest
 
-MOST_IMAGES, PROBES = 250, 1000
+MAX_IMAGES, PROBES = 250, 1000
 BANDS = (0, 25, 50, 75, 101)
 
 
@@ -43,7 +43,7 @@ def harmed(rng, image, iris):
 
 def trials(manifest):
     """Each usable probe's reading, and whether it matched."""
-    rng, eyes, rows = np.random.default_rng(0), defaultdict(list), read_manifest(manifest)[:MOST_IMAGES]
+    rng, eyes, rows = np.random.default_rng(0), defaultdict(list), read_manifest(manifest)[:MAX_IMAGES]
     for row in rows:
         if (reading := sidelong.read(image := sidelong.load_image(row.path))).template:
             eyes[row.subject, row.eye].append((image, reading))

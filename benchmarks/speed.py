@@ -21,7 +21,7 @@ from measures import memory_mb, row
 from sidelong.cores import keep_to_one_core
 from sidelong.evaluation.speed import simulated
 from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Enrolled
+from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
 from sidelong.recognition.liveness.check import LivenessCheck
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.rig.cameras.virtual import VirtualCamera
@@ -85,7 +85,7 @@ def write_frames(out: Path, yaw_deg: float, flicker: float = 0.0) -> Path:
     return folder
 
 
-def decide(station: Station, views: list[Enrolled], seconds: float) -> int:
+def decide(station: Station, views: list[Reference], seconds: float) -> int:
     """An impostor keeps trying. Every frame goes through the liveness check, and is matched as if it had passed."""
     cameras, config, decided = station.live.cameras, station.config.attempt, 0
     for frame, other in cameras.frames(seconds, station.stopping):
@@ -102,7 +102,7 @@ def decide(station: Station, views: list[Enrolled], seconds: float) -> int:
 def live(out: Path, pipeline: Pipeline, template_s: float) -> None:
     """The station itself replays 60 frames a second. The processor time of all its threads counts."""
     references = [pipeline.read(VirtualCamera(Seat(2, angle), False).read()) for angle in (0, 10, 20, 30)]
-    views = [Enrolled("Other", "", reading.template) for reading in references]
+    views = [Reference("Other", "", reading.template) for reading in references]
     front, side = ({"driver": "replay", "folder": write_frames(out, yaw_deg), "fps": 60} for yaw_deg in (0, 50))
     rigs = {
         "frontal": {"camera": front},

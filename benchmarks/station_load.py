@@ -22,7 +22,7 @@ from measures import memory_mb, row
 from speed import SIDELONG, write_frames
 
 import sidelong
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 
 PORT, FRAMES = 8759, 100_000
 FLOOD, FLOOD_S = 5000, 30
@@ -91,7 +91,7 @@ def viewers(out: Path) -> None:
 
 def people(out: Path) -> None:
     template = sidelong.read(next(write_frames(out, yaw_deg=0).iterdir())).template
-    large_gallery(out / "large_gallery-100000", 100_000, [Enrolled("Ann", "", template)], [template])
+    large_gallery(out / "large_gallery-100000", 100_000, [Reference("Ann", "", template)], [template])
     with station(out, ["camera"], "large_gallery-100000") as (client, _):
         for path in (
             "people?limit=11",
@@ -154,10 +154,10 @@ def _hold_connections(stop: threading.Event, opened: list[int]) -> None:
 def flood(out: Path) -> None:
     """Against a station of the usual 1,024 open files, each attempt on a new connection."""
     (rig := out / "rig.toml").write_text(f'port = {PORT}\ndata = "flooded"\n{TWO_CAMERAS}')
-    most_files, log = resource.getrlimit(resource.RLIMIT_NOFILE)[1], out / "flood.log"
-    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, most_files))
+    max_files, log = resource.getrlimit(resource.RLIMIT_NOFILE)[1], out / "flood.log"
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, max_files))
     with log.open("wb") as file, subprocess.Popen([*SIDELONG, "serve", "--config", rig], stderr=file) as process:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
         stop, opened = threading.Event(), [0]
         try:
             while "Back end" not in log.read_text():

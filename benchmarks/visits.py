@@ -38,7 +38,7 @@ FPS, CLIP_FRAMES, BLINK_FRAMES = 10, 14, 15  # a clip is one swing of the virtua
 ANGLES_DEG = (0, 10, 20, 30, 40, 50)
 PRINTS = ("print", "bent_print", "cut_out_print", "domed_print")
 GROUP_VISITS, GROUP_ENROLLED, GROUP_STRANGERS = 200, 5, 2  # people come in groups, so that few clips are held at once
-PATIENCE_S = 6.0
+TIMEOUT_S = 6.0
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def plan(rng: random.Random, enrolled: list[int], strangers: list[int], before: 
 
 
 def stay(door: Door, visit: Visit, rng: random.Random) -> Iterator[None]:
-    for _ in door.show(visit.shown, PATIENCE_S):
+    for _ in door.show(visit.shown, TIMEOUT_S):
         yield
         if visit.opened_s or "no match" in visit.outcomes:
             break

@@ -11,10 +11,10 @@ from sidelong.recognition.encoding.illumination import normalised_contrast
 from sidelong.recognition.geometry.unwrap import trace
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import Eye, Scene
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 from sidelong.visualisation.disagreement import disagreement_picture
 
-image, frontal = (render(Eye.draw(1), Scene(View(640, 480, 320, 240, 22, yaw), seed=yaw)).image for yaw in (45, 0))
+image, frontal = (render(Eye.draw(1), Scene(Viewpoint(640, 480, 320, 240, 22, yaw), seed=yaw)).image for yaw in (45, 0))
 reading = sidelong.read(image)
 found, eye, result = reading.segmentation, reading.geometry, sidelong.compare(reading, frontal)
 

@@ -17,11 +17,11 @@ from sidelong.station.config import RigConfig
 from sidelong.station.people import People
 from sidelong.station.station import Station
 from sidelong.store.datasets.manifest import read_manifest
-from sidelong.store.datasets.session import Plan
+from sidelong.store.datasets.session import CapturePlan
 from sidelong.store.formats.images import read_image
 
 CAMERA = {"driver": "virtual", "fps": 100, "exposure": {"auto": False}}
-PLAN = Plan(angles=(0,), frames=3)
+PLAN = CapturePlan(angles=(0,), frames=3)
 
 
 def station_at(data):
@@ -100,7 +100,7 @@ def full(disk):
     data, filler, refusals = disk / "data", disk / "filler", []
     with station_at(data) as station:
         enrol(gallery := station.people.gallery, "Ann", 1), enrol(gallery, "Wilhelmina", 2)
-        session_id = station.recorder.start("Ann", "left", Plan(angles=(0,), frames=6), consent=True)
+        session_id = station.recorder.start("Ann", "left", CapturePlan(angles=(0,), frames=6), consent=True)
         eventually(lambda: station.recorder.progress.session.shots)
         station.recorder.pause()
         for room in (120_000, 30_000, 5_000, 0):

@@ -18,7 +18,7 @@ from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.pipeline import Reading
 from sidelong.station.live.plans import Enrol, Recognise
 from sidelong.station.people import People
-from sidelong.store.datasets.session import Label, Plan
+from sidelong.store.datasets.session import CapturePlan, Label
 from sidelong.store.formats.templates import template_to_bytes
 from sidelong.store.gallery.databases.database import Access
 from sidelong.store.gallery.person import Person, new_id
@@ -132,7 +132,7 @@ def captured(people, name):
     """A capture session of that person, and a report made from it."""
     person = people.subject_named(name)
     label = Label(subject=person.name, person=person.id, eye="left")
-    session = people.captures.create(label, Plan(angles=(0,), frames=1), "I agree")
+    session = people.captures.create(label, CapturePlan(angles=(0,), frames=1), "I agree")
     (people.reports.begin(session, [people.captures.read(session)]) / "report.html").write_text(name)
     return session
 

@@ -19,7 +19,7 @@ from sidelong.recognition.result import Result, closest_result
 from sidelong.recognition.sample import Sample
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.recognition.summary import iso_quality
-from sidelong.store.formats.images import Frame, eight_bit, read_image
+from sidelong.store.formats.images import FileFrame, eight_bit, read_image
 from sidelong.store.formats.templates import template_from_bytes, template_to_bytes
 from sidelong.store.samples import best_of, read_samples, samples_in
 from sidelong.visualisation.overlay import iris_mask, overlay
@@ -85,7 +85,7 @@ class Recogniser:
         """Each eye in each frame. Of a long video, the best frames."""
         if isinstance(image, (str, PathLike)):
             return read_samples(self._pipeline, Path(image))
-        return samples_in(self._pipeline, Frame(load_image(image)))
+        return samples_in(self._pipeline, FileFrame(load_image(image)))
 
     def compare(self, first: Eye, second: Eye, fmr: float = DEFAULT_FMR) -> Result:
         """Any eye in any frame may match. `fmr` is the false-match rate of this whole call."""

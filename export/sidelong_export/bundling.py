@@ -28,7 +28,7 @@ from sidelong_export.samples import (
 )
 from sidelong_training.session import held_out_manifest
 
-MOST_CALIBRATION_IMAGES = 120
+MAX_CALIBRATION_IMAGES = 120
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _precisions(
     yield "fp32", graphs
     yield "fp16", {name: to_fp16(graph) for name, graph in graphs.items()}
     # Ranges go into the graphs, so they come from simulated eyes, whatever the checks are made on.
-    sample = simulated_sample(CALIBRATION_SEED, min(options.images, MOST_CALIBRATION_IMAGES), options.jobs)
+    sample = simulated_sample(CALIBRATION_SEED, min(options.images, MAX_CALIBRATION_IMAGES), options.jobs)
     ranges = inputs_seen(earlier, sample)
     yield "int8", {name: to_int8(graph, ranges[name]) for name, graph in graphs.items()}
 

@@ -21,9 +21,9 @@ from sidelong_export.impostors import Impostors, Kind, exact_bundle, kinds_of, r
 
 TESTED_SETTINGS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 # Of each half of a set: for the default pipeline's encoders, for the other pipelines, and for the gain.
-MOST_PAIRS, RESEARCH_PAIRS, GAIN_PAIRS = 100_000, 12_000, 5_000
+MAX_PAIRS, RESEARCH_PAIRS, GAIN_PAIRS = 100_000, 12_000, 5_000
 SAME_EYE_SCORE = 10.0  # a dozen spreads past any working pipeline's impostors
-MOST_DOUBLED_SHARE = 0.1  # of the subjects; past it the camera is at fault, not the labels
+MAX_DOUBLED_SHARE = 0.1  # of the subjects; past it the camera is at fault, not the labels
 UNFITTED = Calibration(4.0, 0.5)
 
 
@@ -52,7 +52,7 @@ def _without_doubles(name: str, halves: Mapping[Kind, Sequence[Impostors]]) -> d
         for half in both
         for one, other in _subject_pairs(half.where(_scores(half, kind, 0.0) > SAME_EYE_SCORE))
     }
-    if len(doubles) > MOST_DOUBLED_SHARE * sum(len(set(half.subjects)) for half in both):
+    if len(doubles) > MAX_DOUBLED_SHARE * sum(len(set(half.subjects)) for half in both):
         raise InputError(f"In {name}, {len(doubles)} pairs of subjects match each other: check its labels and camera")
     for one, other in sorted(doubles):
         warn(f"{name}: {one} and {other} show the same eye, so their pairs are left out")
@@ -105,7 +105,7 @@ def calibrate(draft: Path, strangers: Strangers, jobs: int | None) -> None:
     before = {kinds_of(matcher)[0]: matcher.calibration for matcher in pipelines.values()}
     before |= {Kind(encoder, default.local): calibration for encoder, calibration in default.earlier.items()}
 
-    most = dict.fromkeys(before, RESEARCH_PAIRS) | dict.fromkeys(kinds_of(default), MOST_PAIRS)
+    most = dict.fromkeys(before, RESEARCH_PAIRS) | dict.fromkeys(kinds_of(default), MAX_PAIRS)
     sets = []
     for manifest in strangers.manifests:
         read = read_halves(draft, manifest, strangers.images, jobs)

@@ -15,11 +15,11 @@ from sidelong.progress import tracked
 from sidelong.recognition.pipeline import Pipeline
 from sidelong_export.samples import Sample, with_networks
 
-MOST_MISS = {"fp32": 1e-4, "fp16": 0.01, "int8": 0.06}  # of a network's outputs
-MOST_EER_RISE = 0.001  # and one image's share of the genuine pairs, since one at a gate's limit may fall either way
-MOST_GENUINE_RISE = 0.005  # of the mean distance
-MOST_IMPOSTOR_FALL = 0.001  # 0.05 of impostors' spread: beyond it, thresholds no longer mean their rates
-MOST_REFERENCE_EER = 0.4  # near chance, no change could make it worse
+MAX_MISS = {"fp32": 1e-4, "fp16": 0.01, "int8": 0.06}  # of a network's outputs
+MAX_EER_RISE = 0.001  # and one image's share of the genuine pairs, since one at a gate's limit may fall either way
+MAX_GENUINE_RISE = 0.005  # of the mean distance
+MAX_IMPOSTOR_FALL = 0.001  # 0.05 of impostors' spread: beyond it, thresholds no longer mean their rates
+MAX_REFERENCE_EER = 0.4  # near chance, no change could make it worse
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,13 @@ class PrecisionChecker:
         eer, mixed_eer = _eer(alone), _eer(mixed)
         rise, rise_error = max(_mean_and_error(self._shifts(pairs, True), count) for pairs in (alone, mixed))
         fall, fall_error = max(_mean_and_error(-self._shifts(pairs, False), count) for pairs in (alone, mixed))
-        limits = [(f"the {name} network's outputs miss", miss, MOST_MISS[precision]) for name, miss in misses.items()]
+        limits = [(f"the {name} network's outputs miss", miss, MAX_MISS[precision]) for name, miss in misses.items()]
         limits += [
-            ("the EER rises", max(eer, mixed_eer) - self.eer, MOST_EER_RISE + 2 / count),
-            ("genuine distances rise", rise, MOST_GENUINE_RISE + 2 * rise_error),
-            ("impostors' distances fall", fall, MOST_IMPOSTOR_FALL + 2 * fall_error),
+            ("the EER rises", max(eer, mixed_eer) - self.eer, MAX_EER_RISE + 2 / count),
+            ("genuine distances rise", rise, MAX_GENUINE_RISE + 2 * rise_error),
+            ("impostors' distances fall", fall, MAX_IMPOSTOR_FALL + 2 * fall_error),
         ]
         faults = [f"{what} by {value:.2g}, past {limit:.2g}" for what, value, limit in limits if value > limit]
-        if precision != "fp32" and self.eer > MOST_REFERENCE_EER:
+        if precision != "fp32" and self.eer > MAX_REFERENCE_EER:
             faults.append("the networks recognise too few of these eyes to show what it costs")
         return Check(misses, eer, mixed_eer, rise, fall, faults[0] if faults else None)

@@ -23,7 +23,7 @@ from sidelong.store.datasets.manifest import NAME, Row, read_manifest
 from sidelong.store.formats.images import read_image
 
 RESEARCH_IMAGES = 400  # of each manifest, for the pipelines that decide on nobody
-LEAST_SUBJECTS, LEAST_PAIRS = 10, 200  # in a manifest, and in each half of it
+MIN_SUBJECTS, MIN_PAIRS = 10, 200  # in a manifest, and in each half of it
 
 
 class Kind(NamedTuple):
@@ -101,10 +101,10 @@ def read_halves(folder: Path, manifest: Path, images: int, jobs: int | None) -> 
     rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:images]]
     subjects = sorted({row.subject for row in rows}, key=lambda subject: digest(subject.encode()))
     too_few = InputError(
-        f"{manifest} must give usable images of {LEAST_SUBJECTS} or more people, and {LEAST_PAIRS} pairs of them "
+        f"{manifest} must give usable images of {MIN_SUBJECTS} or more people, and {MIN_PAIRS} pairs of them "
         "in each half: name a larger set, or check that the networks find its eyes"
     )
-    if len(subjects) < LEAST_SUBJECTS:
+    if len(subjects) < MIN_SUBJECTS:
         raise too_few
     read = list(map_with(_read, list(enumerate(rows)), _pipelines, (folder,), jobs, f"Reading {set_name(manifest)}"))
 
@@ -112,7 +112,7 @@ def read_halves(folder: Path, manifest: Path, images: int, jobs: int | None) -> 
         usable = [
             (row.subject, t[kind]) for row, t in zip(rows, read, strict=True) if row.subject in people and kind in t
         ]
-        if len((impostors := Impostors.among(usable)).first) < LEAST_PAIRS:
+        if len((impostors := Impostors.among(usable)).first) < MIN_PAIRS:
             raise too_few
         return impostors
 

@@ -6,7 +6,7 @@ from importlib.metadata import requires
 from pathlib import Path
 
 # OpenCV's warpAffine rounds differently on ARM. That moves outlines by hundredths of a pixel, and so the weakest bits.
-MOST_DIFFERING_BITS, MOST_DISTANCE_CHANGE = 0.03, 0.02
+MAX_DIFFERING_BITS, MAX_DISTANCE_CHANGE = 0.03, 0.02
 VIEWS = [(person, take, yaw) for person in (1, 2, 3) for take, yaw in enumerate((0, 30, -50, 50))]
 
 
@@ -36,7 +36,7 @@ def check(folder):
             change = max(change, abs(mixed.distance - own.distance))
     machines = f"{platform.machine()} against {(folder / 'machine').read_text()}"
     print(f"{machines}: at most {differing:.3%} of bits differ, and distances by {change:.4f}")
-    assert differing <= MOST_DIFFERING_BITS and change <= MOST_DISTANCE_CHANGE
+    assert differing <= MAX_DIFFERING_BITS and change <= MAX_DISTANCE_CHANGE
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from sidelong.evaluation import attempts
 from sidelong.evaluation.attempts import SETTINGS, attempts_of, bursts_of
 from sidelong.evaluation.protocol import protocol_of
 from sidelong.evaluation.scoring import Outcome, Run, all_distances
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Enrolled
+from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
 
 
 def run_of(matcher, templates, subjects):
@@ -37,7 +37,7 @@ def test_every_claim_ends_as_a_stations_own_attempt_would(faint, whole):
     assert len(found.claims) == 64
     rejected = dict.fromkeys(SETTINGS, 0)
     for k, (frames, views) in enumerate(zip(found.claims.first, found.claims.second, strict=True)):
-        candidates = Candidates.of([Enrolled("", "", template) for template in run.templates[views : views + 3]])
+        candidates = Candidates.of([Reference("", "", template) for template in run.templates[views : views + 3]])
         for setting in SETTINGS if found.claims.genuine[k] else SETTINGS[:1]:
             attempt = Attempt(run.matcher, candidates, setting, 3)
             decision = [attempt.add(template) for template in run.templates[frames : frames + 3]][-1]
@@ -61,7 +61,7 @@ def test_refusals_reject_the_owner_and_are_never_an_impostors_attempt(pipeline):
 
 
 def test_a_large_set_samples_the_impostors_attempts_and_keeps_every_owners(faint, monkeypatch):
-    monkeypatch.setattr(attempts, "MOST_COMPARISONS", 400)
+    monkeypatch.setattr(attempts, "MAX_COMPARISONS", 400)
     run, protocol = faint
     figures = attempts_of(run, protocol, run.matcher).figures()
     assert figures["genuine_attempts"] == 8 and 8 < figures["impostor_attempts"] < 32

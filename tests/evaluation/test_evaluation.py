@@ -199,7 +199,7 @@ def test_sampled_pairs_are_distinct_rightly_labelled_and_spread_evenly(monkeypat
 
 
 def test_a_large_set_is_sampled_and_says_so_unless_all_pairs_are_asked_for(evaluate, data_set, out, monkeypatch):
-    monkeypatch.setattr("sidelong.evaluation.evaluate.MOST_PAIRS", 100)
+    monkeypatch.setattr("sidelong.evaluation.evaluate.MAX_PAIRS", 100)
     monkeypatch.setattr(sampling, "SAMPLE", 48)
     ran, whole = evaluate(data_set), evaluate(data_set, "--all-pairs").report
     sample = ran.report

@@ -98,7 +98,7 @@ def test_the_checks_catch_wrong_outputs_lost_accuracy_and_templates_that_no_long
     checker = checks.PrecisionChecker(bundle, inputs_seen(bundle, sample), sample, 1)
     assert checker.check("int8", {"encoder": bundle.encoder}).fault is None
     assert "outputs miss" in checker.check("fp16", {"gaze": lambda image: 1.05 * bundle.gaze(image)}).fault
-    monkeypatch.setitem(checks.MOST_MISS, "int8", np.inf)
+    monkeypatch.setitem(checks.MAX_MISS, "int8", np.inf)
     assert "EER rises" in checker.check("int8", {"segmenter": lambda image: 0 * bundle.segmenter(image)}).fault
     # Inverted features recognise as well as ever among themselves, but not against what was enrolled before.
     inverted = checker.check("int8", {"encoder": lambda image: -bundle.encoder(image)})
@@ -153,7 +153,7 @@ def test_a_graph_that_differs_from_pytorch_leaves_no_bundle(cli, tmp_path, monke
 
 
 def test_a_bundle_gets_its_precisions_without_checkpoints_and_loses_one_that_fails(cli, tmp_path, monkeypatch):
-    monkeypatch.setitem(checks.MOST_MISS, "int8", 1e-3)
+    monkeypatch.setitem(checks.MAX_MISS, "int8", 1e-3)
     own = manifest_of(tmp_path / "own.csv", range(30, 34))
     result = cli("--no-checkpoints", "--out", tmp_path / "bundle", "--check", own, *SMALL, program=export)
     assert result.status == 0 and "int8: left out" in result.err and "8 given images of 4 eyes" in result.err
@@ -185,7 +185,7 @@ def test_a_stored_bundle_is_recalibrated_on_some_people_and_tested_on_the_others
 
 def test_a_calibration_that_fails_on_the_other_people_leaves_no_bundle(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("sidelong_export.calibration.fit_calibration", lambda *_: Calibration(2.0, 0.3))
-    monkeypatch.setattr("sidelong_export.impostors.LEAST_PAIRS", 40)
+    monkeypatch.setattr("sidelong_export.impostors.MIN_PAIRS", 40)
     people = manifest_of(tmp_path / "people.csv", range(30, 40))
     result = cli(people, "--out", tmp_path / "bundle", "--jobs", 1, program=calibrate)
     assert result.status == 2 and "does not hold on the other subjects" in result.err

@@ -13,7 +13,7 @@ from sidelong.recognition.encoding.surround import DETAIL, UNIT, surround_of
 from sidelong.recognition.matching.shared_pattern import shared_pattern
 from sidelong.recognition.patterns import spectrum
 from sidelong.recognition.patterns.cleaning import without_stripes
-from sidelong.recognition.patterns.stripes import LEAST_DETAIL, SIDE, TILE, TILE_TAPER, WINDOW_TAPER, measure_stripes
+from sidelong.recognition.patterns.stripes import MIN_DETAIL, SIDE, TILE, TILE_TAPER, WINDOW_TAPER, measure_stripes
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.rig.cameras.virtual import VirtualCamera
 from sidelong.rig.seat import Seat
@@ -142,7 +142,7 @@ def test_a_surround_is_local_contrast_outside_the_iris_and_is_stored_whole(pipel
 def test_the_compiled_measure_is_the_one_that_removal_uses(kind):
     pixels = cv2.resize(through(CameraFlaw(kind, 3), 1), (SIDE, SIDE)).astype(np.float32)
     detail = pixels - cv2.blur(pixels, (7, 7))
-    detail /= cv2.blur(np.abs(detail), (7, 7)) + LEAST_DETAIL[0] + LEAST_DETAIL[1] * np.abs(detail).mean()
+    detail /= cv2.blur(np.abs(detail), (7, 7)) + MIN_DETAIL[0] + MIN_DETAIL[1] * np.abs(detail).mean()
     tiles = detail.reshape(SIDE // TILE, TILE, -1, TILE).swapaxes(1, 2).reshape(-1, TILE, TILE)
     whole, *parts = (
         spectrum.power_of(cv2.dft(each * spectrum.taper(*each.shape, share), flags=cv2.DFT_COMPLEX_OUTPUT))

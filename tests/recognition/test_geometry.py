@@ -13,14 +13,14 @@ from sidelong.recognition.segmentation.contours import RAYS, EyeGeometry
 from sidelong.recognition.segmentation.ellipse import Ellipse, unit_circle
 from sidelong.recognition.segmentation.framing import cut, window
 from sidelong.simulator.anatomy import Anatomy
-from sidelong.simulator.tracing import Tracer, View
+from sidelong.simulator.tracing import Tracer, Viewpoint
 
 yaws, pitches = st.floats(-50, 50), st.floats(-25, 25)
 AVERAGE_EYE = Anatomy(7.8, 0.0, 1.336, 5.85, 1.0, 12.0, 3.3, 0.0, (0.0, 0.0), ())
 
 
 def far_tracer(yaw, pitch, anatomy=AVERAGE_EYE):
-    return Tracer(anatomy, View(1, 1, 0, 0, 1.0, yaw, pitch, distance_mm=1e6))
+    return Tracer(anatomy, Viewpoint(1, 1, 0, 0, 1.0, yaw, pitch, distance_mm=1e6))
 
 
 @given(st.floats(-500, 500), st.floats(20, 300), st.floats(0.4, 0.95), st.floats(1, 179))

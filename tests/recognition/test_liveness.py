@@ -17,7 +17,7 @@ from sidelong.simulator.handling import TRICKS, HeldStill
 from sidelong.simulator.presentations import present
 from sidelong.simulator.scene import Eye, calm_scene
 from sidelong.simulator.sensor import expose, swayed
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.images import read_image
 
@@ -28,7 +28,7 @@ noise = np.random.default_rng(0)
 
 @cache
 def light(kind, person, yaw, **scene):
-    view = View(320, 260, 160, 130, 14.0, yaw)
+    view = Viewpoint(320, 260, 160, 130, 14.0, yaw)
     return present(kind, Eye.draw(person), replace(calm_scene(np.random.default_rng(person), view), **scene))
 
 

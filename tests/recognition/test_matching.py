@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from eyes import flipped, random_signs, template_of
 from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Enrolled
-from sidelong.recognition.decision.enrolment import MOST_VIEWS, best_views, unlinked
+from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
+from sidelong.recognition.decision.enrolment import MAX_VIEWS, best_views, unlinked
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.fusion import fuse
 from sidelong.recognition.encoding.template import Code
@@ -93,7 +93,7 @@ def test_fusing_frames_outvotes_noise_and_fills_gaps():
 
 def test_frames_too_poor_alone_match_together():
     signs = random_signs(1)
-    gallery = [Enrolled("ann", "left", template_of(flipped(signs, 0.425, 100)))]
+    gallery = [Reference("ann", "left", template_of(flipped(signs, 0.425, 100)))]
     frames = [template_of(flipped(signs, 0.33, k)) for k in range(7)]
     assert not any(Attempt(matcher, Candidates.of(gallery), 1e-6, 7).add(frame).match for frame in frames)
     attempt = Attempt(matcher, Candidates.of(gallery), 1e-6, 7)
@@ -101,8 +101,8 @@ def test_frames_too_poor_alone_match_together():
 
 
 def test_an_attempt_budgets_for_every_comparison_that_it_makes_and_takes_no_more_frames():
-    gallery, compared = [Enrolled(str(k), "", template_of(random_signs(k))) for k in range(5)], []
-    attempt = Attempt(matcher, Candidates(5, lambda _: compared.extend(gallery) or gallery), 1e-6, most_frames=3)
+    gallery, compared = [Reference(str(k), "", template_of(random_signs(k))) for k in range(5)], []
+    attempt = Attempt(matcher, Candidates(5, lambda _: compared.extend(gallery) or gallery), 1e-6, max_frames=3)
     decisions = [attempt.add(template_of(flipped(random_signs(100), 0.1, k))) for k in range(3)]
     assert len(compared) > 3 * 5  # fused frames are compared too
     assert {(d.match, d.name, d.threshold) for d in decisions} == {(False, None, threshold_for(1e-6 / len(compared)))}
@@ -121,7 +121,7 @@ def test_enrolment_keeps_the_most_detailed_view_then_a_new_side_and_no_repeats()
     frontal = [template_of(masked(random_signs(k), 0, 10 * k)) for k in range(6)]
     side = template_of(masked(random_signs(9), 0, 90), yaw=45)
     kept = best_views([frontal[0], *frontal[::-1], side])
-    assert kept == [frontal[0], side, *frontal[1 : MOST_VIEWS - 1]]
+    assert kept == [frontal[0], side, *frontal[1 : MAX_VIEWS - 1]]
 
 
 @given(st.integers(0, 1000), st.sampled_from([4, 8]))

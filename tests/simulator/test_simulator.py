@@ -11,7 +11,7 @@ from sidelong.simulator.behaviour import Behaviour, Moment
 from sidelong.simulator.presentations import present
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import Eye, calm_scene, wild_scene, wild_view
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 from sidelong.simulator.turning import turn
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.images import read_image
@@ -93,7 +93,7 @@ def test_simulate_adds_attacks_under_their_victims_name(cli, tmp_path):
 
 @pytest.mark.parametrize("presentation, lives", [("live", True), ("screen_video", True), ("print", False)])
 def test_only_an_eye_or_a_video_of_it_changes_its_pupil(presentation, lives):
-    light = present(presentation, Eye.draw(1), calm_scene(np.random.default_rng(0), View(200, 160, 100, 80, 10)))
+    light = present(presentation, Eye.draw(1), calm_scene(np.random.default_rng(0), Viewpoint(200, 160, 100, 80, 10)))
     narrow, wide = (light(Moment(dilation))[50:110, 70:130] for dilation in (0.0, 0.1))
     dark = np.quantile(narrow, [0.1, 0.9]).mean()
     assert np.sum(wide < dark) / np.sum(narrow < dark) == pytest.approx(np.exp(0.2) if lives else 1, rel=0.06)

@@ -16,7 +16,7 @@ from sidelong.station.config import read_config
 from sidelong.station.station import Station
 from sidelong.store.datasets.captures import Captures
 from sidelong.store.datasets.manifest import read_manifest
-from sidelong.store.datasets.session import Plan
+from sidelong.store.datasets.session import CapturePlan
 from sidelong.store.formats.images import read_image
 
 
@@ -76,7 +76,7 @@ def test_nothing_is_recorded_without_consent_or_past_the_limits(capture, tmp_pat
 def test_a_session_pauses_resumes_in_another_process_and_redoes_one_angle(rig, capture, tmp_path):
     captures = Captures(tmp_path / "data")
     with Station(read_config(rig)) as station:
-        session_id = station.recorder.start("Ann", "left", Plan(angles=(-20, 0, 20), frames=8), consent=True)
+        session_id = station.recorder.start("Ann", "left", CapturePlan(angles=(-20, 0, 20), frames=8), consent=True)
         with pytest.raises(Unavailable, match="capture session"):
             station.attempts.enrol("Ann", "left")
         with pytest.raises(Unavailable, match="being recorded"):
@@ -105,7 +105,7 @@ def test_a_session_pauses_resumes_in_another_process_and_redoes_one_angle(rig, c
 
 def test_a_retake_replaces_nothing_until_it_is_whole_and_can_be_cancelled(rig, cli, tmp_path):
     with Station(read_config(rig)) as station:
-        session_id = station.recorder.start("Ann", "left", Plan(angles=(0,), frames=12), consent=True)
+        session_id = station.recorder.start("Ann", "left", CapturePlan(angles=(0,), frames=12), consent=True)
         before = ended(station).session
         station.recorder.resume(session_id, 0)
         eventually(lambda: station.recorder.progress.session.stops[0].retake)
@@ -122,7 +122,7 @@ def test_a_stop_with_no_good_frame_is_left_owed_and_a_lost_camera_ends_the_sessi
     shutil.copy(files.blank, tmp_path / "frames/a.png")
     text = 'data = "data"\n[camera]\ndriver = "virtual"\n[frontal]\ndriver = "replay"\nfolder = "frames"\nfps = 50\n'
     with Station(read_config(rig_file(tmp_path, text + "[capture]\nseconds = 1"))) as station:
-        plan = Plan(angles=(0, 10), frames=1, keep_refused=True)
+        plan = CapturePlan(angles=(0, 10), frames=1, keep_refused=True)
         session_id = station.recorder.start("Ann", "left", plan, consent=True)
         assert (ended(station).state, ended(station).session.owed) == ("incomplete", 2)
         assert any(stop.tally["frontal"].keys() == {"no_eye"} for stop in ended(station).session.stops)

@@ -120,7 +120,7 @@ def test_doctor_says_how_to_fix_each_fault(cli, tmp_path, monkeypatch):
     (tmp_path / "gallery.sqlite3").write_text("not a database, and open to all")
     (tmp_path / "gallery.sqlite3").chmod(0o644)
     monkeypatch.setitem(sys.modules, "pyueye.ueye", None)
-    monkeypatch.setattr("sidelong.station.doctor.LEAST_FREE_BYTES", 10**18)
+    monkeypatch.setattr("sidelong.station.doctor.MIN_FREE_BYTES", 10**18)
     result = cli("doctor", "--config", rig, "--json")
     found = {f["check"]: f"{f['detail']} {f['fix']}" for f in json.loads(result.out) if not f["ok"] and f["fix"]}
     assert result.status == 2 and len(found) == 7

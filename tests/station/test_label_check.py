@@ -12,7 +12,7 @@ from sidelong.rig.stages.virtual import VirtualStage
 from sidelong.station.capture.label_check import LabelCheck, OtherEye, View
 from sidelong.station.config import read_config
 from sidelong.station.station import Station
-from sidelong.store.datasets.session import Plan
+from sidelong.store.datasets.session import CapturePlan
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,7 @@ def station(tmp_path):
 
 def test_a_swapped_person_or_eye_overwrites_nothing_and_the_session_goes_on_once_it_is_put_right(station):
     recorder, seat = station.recorder, station.live.seat
-    session_id = recorder.start("Ann", "left", Plan(angles=(0,), frames=1), consent=True)
+    session_id = recorder.start("Ann", "left", CapturePlan(angles=(0,), frames=1), consent=True)
     before, ann = ended(station).session, seat.subject
     for seat.subject, seat.eye in ((ann + 1, "left"), (ann, "right")):
         recorder.resume(session_id, 0)
@@ -90,7 +90,7 @@ def test_a_swapped_person_or_eye_overwrites_nothing_and_the_session_goes_on_once
 
 
 def test_a_new_subject_who_is_already_recorded_is_named_and_the_operator_has_the_last_word(station, monkeypatch):
-    recorder, plan = station.recorder, Plan(angles=(0, 10), frames=1)
+    recorder, plan = station.recorder, CapturePlan(angles=(0, 10), frames=1)
     recorder.start("Ann", "left", plan, consent=True)
     assert ended(station).state == "done"
     monkeypatch.setattr(recorder, "on_subject", lambda _: None)  # Ann stays seated
@@ -109,7 +109,7 @@ def test_a_stage_that_reports_a_step_but_did_not_move_is_caught_at_that_stop(sta
         start(stage, angle_deg)
 
     monkeypatch.setattr(VirtualStage, "start", slipping)
-    station.recorder.start("Ann", "left", Plan(angles=(0, 10), frames=3), consent=True)
+    station.recorder.start("Ann", "left", CapturePlan(angles=(0, 10), frames=3), consent=True)
     progress = ended(station)
     assert (progress.alarm.kind, progress.alarm.angle_deg, progress.session.owed) == ("stage_still", 10, 3)
 
@@ -118,7 +118,7 @@ def test_two_names_never_share_a_simulated_eye(station, monkeypatch):
     monkeypatch.setattr("sidelong.rig.seat.zlib", SimpleNamespace(crc32=lambda _: 0))
     seated = []
     for name in ("Ann", "Bob", "Ann"):
-        station.recorder.start(name, "left", Plan(angles=(0,), frames=1), consent=True)
+        station.recorder.start(name, "left", CapturePlan(angles=(0,), frames=1), consent=True)
         assert ended(station).state == "done"
         seated.append(station.live.seat.subject)
     assert seated == [1, 2, 1]

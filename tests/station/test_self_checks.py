@@ -8,7 +8,7 @@ import pytest
 from daemon import eventually
 from eyes import flipped, picture, random_signs, template_of
 from sidelong.inference.calibration import Calibration
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.matching.match import Matcher
 from sidelong.rig.cameras.virtual import VirtualCamera
@@ -106,7 +106,7 @@ def test_a_station_whose_impostors_drift_tightens_its_threshold_and_says_so(temp
 
 
 def monitor_of(data, signs, matcher=MATCHER):
-    views = [Enrolled("", "", template_of(each), person=str(k)) for k, each in enumerate(signs)]
+    views = [Reference("", "", template_of(each), person=str(k)) for k, each in enumerate(signs)]
     return ImpostorMonitor(data, matcher, lambda probe, count: views)
 
 

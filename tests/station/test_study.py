@@ -19,7 +19,7 @@ from sidelong.station.capture.study import Study
 from sidelong.station.people import People
 from sidelong.store.datasets.captures import Captures
 from sidelong.store.datasets.manifest import read_manifest
-from sidelong.store.datasets.session import Plan
+from sidelong.store.datasets.session import CapturePlan
 
 ROOT = Path(__file__).parents[2]
 FIELDS = '[capture.subject_fields]\niris_colour = ["brown", "blue"]\n[capture.session_fields]\nlighting = []'
@@ -121,7 +121,7 @@ def test_each_day_is_a_new_visit_and_a_field_with_choices_must_be_given_once(tmp
     study = Study(CaptureConfig(subject_fields={"age": ["young", "old"]}), People(tmp_path))
 
     def begin(**fields):
-        return study.captures.read(study.begin("Ann", "left", Plan(), None, fields))
+        return study.captures.read(study.begin("Ann", "left", CapturePlan(), None, fields))
 
     with pytest.raises(InputError, match="asks for the field 'age'"):
         begin()

@@ -44,11 +44,11 @@ def png_claiming(side):
 @pytest.mark.parametrize(
     ("content", "size", "command", "limit"),
     [
-        (png_claiming(12_000), 0, ["inspect"], images.MOST_PIXELS),
-        (b"II*\0", 1 << 34, ["inspect"], images.MOST_BYTES),
-        (b"path,subject\n" + b"a,1\n" * 5_000_000, 0, ["evaluate", "--out", "out"], manifest.MOST_ROWS),
-        (b"path,subject\n", 1 << 34, ["evaluate", "--out", "out"], manifest.MOST_BYTES),
-        (b"{", 1 << 34, ["gallery", "import", "--data", "data"], exchange.MOST_BYTES),
+        (png_claiming(12_000), 0, ["inspect"], images.MAX_PIXELS),
+        (b"II*\0", 1 << 34, ["inspect"], images.MAX_BYTES),
+        (b"path,subject\n" + b"a,1\n" * 5_000_000, 0, ["evaluate", "--out", "out"], manifest.MAX_ROWS),
+        (b"path,subject\n", 1 << 34, ["evaluate", "--out", "out"], manifest.MAX_BYTES),
+        (b"{", 1 << 34, ["gallery", "import", "--data", "data"], exchange.MAX_BYTES),
         (b"[camera]", 1 << 34, ["doctor", "--config"], 1_000_000),
     ],
     ids=["pixels", "image bytes", "rows", "manifest bytes", "import bytes", "rig bytes"],

@@ -14,7 +14,7 @@ from eyes import picture
 from sidelong.errors import InputError
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.store.formats import frames, images
-from sidelong.store.formats.images import Frame, write_png
+from sidelong.store.formats.images import FileFrame, write_png
 from sidelong.store.samples import KEPT_VIDEO_FRAMES, best_sample, chosen_samples
 
 ANN, ANN_AGAIN, BOB = picture(1).image, picture(1, 1).image, picture(2).image
@@ -78,7 +78,7 @@ def test_a_thumbnail_is_not_a_page(tmp_path):
 
 @pytest.mark.parametrize("name", ["clip.avi", "stack.tiff"])
 def test_too_many_frames_are_refused_before_any_is_decoded(monkeypatch, inputs, name):
-    monkeypatch.setattr(images, "MOST_FRAMES", 2)
+    monkeypatch.setattr(images, "MAX_FRAMES", 2)
     with pytest.raises(InputError, match="limit of 2 frames"):
         next(frames.read_frames(inputs / name))
 
@@ -95,7 +95,7 @@ def chosen(readings, name="long.avi"):
     """What is kept of frames that give these readings, and how many of them were read."""
     asked = []
     pipeline = SimpleNamespace(read=lambda index, lap: asked.append(index) or readings[index])
-    return chosen_samples(pipeline, (Frame(k, k + 1, "left") for k in range(len(readings))), Path(name)), len(asked)
+    return chosen_samples(pipeline, (FileFrame(k, k + 1, "left") for k in range(len(readings))), Path(name)), len(asked)
 
 
 def test_a_long_video_costs_little_and_its_one_good_frame_is_still_found():

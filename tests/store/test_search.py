@@ -13,7 +13,7 @@ site = sites("local", "shared")
 
 @pytest.fixture(autouse=True)
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(search, "LEAST_SHORTLIST", 5)
+    monkeypatch.setattr(search, "MIN_SHORTLIST", 5)
     monkeypatch.setattr(search, "BATCH", 16)
     monkeypatch.setattr(sketch_index, "SHARD", 64)
 

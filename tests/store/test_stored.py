@@ -32,7 +32,7 @@ def rows(folder):
 
 @pytest.mark.parametrize("version", range(1, sqlite.FORMAT + 1))
 def test_a_stored_gallery_opens_whole_and_verifies_and_identifies(cli, files, tmp_path, version, monkeypatch):
-    monkeypatch.setattr(search, "LEAST_SHORTLIST", 1)  # so that the sketches must be right
+    monkeypatch.setattr(search, "MIN_SHORTLIST", 1)  # so that the sketches must be right
     data = shutil.copytree(STORED / GALLERIES[version], tmp_path / "data")
     before = rows(data)
     assert cli("gallery", "list", "--data", data).status == 0 and rows(data) == before and all(before)

@@ -124,7 +124,7 @@ def test_input_past_a_limit_is_refused_with_the_limit(client, files):
 
     assert compare(files.ann50.read_bytes()).json()["match"]
     assert "a.png: it is not an image" in compare(b"words").json()["detail"]
-    assert "20000000" in (large := compare(bytes(guard.MOST_UPLOAD_BYTES + 1))).text and len(large.text) < 500
+    assert "20000000" in (large := compare(bytes(guard.MAX_UPLOAD_BYTES + 1))).text and len(large.text) < 500
     assert client.post("/api/verify", json={"name": "x" * 20_000}).status_code == 413
     assert "200 characters" in client.post("/api/enroll", json={"name": "x" * 201}).text
     assert client.put("/api/virtual", json={"angle_deg": 500}).status_code == 422

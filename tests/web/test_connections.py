@@ -125,7 +125,7 @@ def test_idle_and_dripping_callers_make_room_for_one_with_a_token_and_barely_rea
     with ExitStack() as held, caller(station, station.secrets["operator"]) as client:
         stream = held.enter_context(held.enter_context(connect(station, listening)).makefile("rb"))
         assert b"200" in stream.readline()
-        flood = [held.enter_context(connect(station, starts[k % 4])) for k in range(connections.MOST_CONNECTIONS + 120)]
+        flood = [held.enter_context(connect(station, starts[k % 4])) for k in range(connections.MAX_CONNECTIONS + 120)]
         assert client.get("/api/people").status_code == 200
         flood[0].settimeout(connections.HEADERS_S / 2)
         assert until_closed(flood[0]) == b""

@@ -24,7 +24,7 @@ from sidelong_training.gaze import OPEN_SHARE
 from sidelong_training.pictures import CLOSE_IRIS_PX, CLOSE_SIDE, SLANTED_SIDE, labelled, stacked
 from sidelong_training.reading import training_pipeline
 
-MOST_KAPPA_DEG = 8.0  # between where a person looks and the eye's optical axis
+MAX_KAPPA_DEG = 8.0  # between where a person looks and the eye's optical axis
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,6 @@ def angled_pictures(rows: list[Row], models: Path | None, jobs: int | None) -> d
             eyes[row.subject, row.eye].append((row.angle, seen))
     pictures = []
     for views in eyes.values():
-        offset = np.median([seen.gaze.yaw_deg - angle for angle, seen in views]).clip(-MOST_KAPPA_DEG, MOST_KAPPA_DEG)
+        offset = np.median([seen.gaze.yaw_deg - angle for angle, seen in views]).clip(-MAX_KAPPA_DEG, MAX_KAPPA_DEG)
         pictures += [seen.picture | {"axis": direction(angle + offset, seen.gaze.pitch_deg)} for angle, seen in views]
     return _packed(pictures, "angle")

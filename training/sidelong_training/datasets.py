@@ -16,7 +16,7 @@ FRAMINGS = {"locator": "wide", "segmenter": "close", "gaze": "slanted"}
 READERS = {"segmenter": masked_pictures, "gaze": angled_pictures, "encoder": captured_strips}
 LABELS = {"segmenter": "mask", "gaze": "angle"}  # the manifest's column that teaches each
 HELD_OUT_SEED = 2**31  # mixed into the run's, for eyes that it never learns from
-LEAST_SUBJECTS = 2  # on each side of a split: the encoder's loss needs an impostor
+MIN_SUBJECTS = 2  # on each side of a split: the encoder's loss needs an impostor
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ def simulated_data(settings: Settings, jobs: int | None) -> TrainingData:
 def split_by_subject(rows: list[Row], share: float, seed: int) -> tuple[list[Row], list[Row]]:
     """Rows to learn from, and rows to hold out. Both of a person's eyes go the same way, whatever the rows' order."""
     subjects = sorted({row.subject for row in rows}, key=lambda subject: digest(f"{seed}/{subject}".encode()))
-    count = min(round(share * len(subjects)), len(subjects) - LEAST_SUBJECTS)
-    held = set(subjects[:count] if count >= LEAST_SUBJECTS else ())
+    count = min(round(share * len(subjects)), len(subjects) - MIN_SUBJECTS)
+    held = set(subjects[:count] if count >= MIN_SUBJECTS else ())
     return [row for row in rows if row.subject not in held], [row for row in rows if row.subject in held]
 
 

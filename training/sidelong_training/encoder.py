@@ -9,7 +9,7 @@ from torch.nn import functional
 from sidelong.arrays import Array
 from sidelong.recognition.encoding.encode import covered_cells
 from sidelong.recognition.encoding.template import CELL_BITS, CODE_COLUMNS
-from sidelong.recognition.matching.alignment import MOST_STEP, SECTORS
+from sidelong.recognition.matching.alignment import MAX_STEP, SECTORS
 from sidelong_training.distributed import gathered
 
 REACH = 7  # columns to each side that a feature depends on
@@ -58,7 +58,7 @@ def _scores(first: Tensor, second: Tensor, first_mask: Tensor, second_mask: Tens
         a, b = (t.unflatten(3, (SECTORS, CODE_COLUMNS // SECTORS)).permute(3, 0, 1, 2, 4).flatten(2) for t in (a, b))
         return a @ b.mT
 
-    shifted = [by_sector(first, second.roll(shift, 3)) for shift in range(-MOST_STEP, MOST_STEP + 1)]
+    shifted = [by_sector(first, second.roll(shift, 3)) for shift in range(-MAX_STEP, MAX_STEP + 1)]
     return torch.stack(shifted).amax(0).sum(0) / torch.sqrt(by_sector(first_mask, second_mask).sum(0) + 50)
 
 

@@ -16,7 +16,7 @@ from sidelong.simulator.eyeless import eyeless_frame
 from sidelong.simulator.noise import log_uniform
 from sidelong.simulator.render import Picture, render
 from sidelong.simulator.scene import Eye, wild_scene, wild_view
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 from sidelong.simulator.turning import turn
 
 SHARD = 250
@@ -43,20 +43,20 @@ def stacked(pictures: list[dict[str, Array]]) -> dict[str, Array]:
     return {key: np.stack([picture[key] for picture in pictures]) for key in pictures[0]}
 
 
-def _example(image: Array, picture: Picture, view: View, has_eye: bool = True) -> dict[str, Array]:
+def _example(image: Array, picture: Picture, view: Viewpoint, has_eye: bool = True) -> dict[str, Array]:
     maps = has_eye * picture.opening, has_eye * picture.clear
     outlines = Ellipse.through(picture.pupil), Ellipse.through(picture.limbus)
     return labelled(image, *maps, has_eye * picture.mask.sum(), *outlines, direction(view.yaw_deg, view.pitch_deg))
 
 
-def _eye_or_none(rng: Generator, eye: Eye, view: View, eyeless_share: float) -> dict[str, Array]:
+def _eye_or_none(rng: Generator, eye: Eye, view: Viewpoint, eyeless_share: float) -> dict[str, Array]:
     picture = render(eye, wild_scene(rng, view))
     if rng.random() < eyeless_share:
         return _example(eyeless_frame(rng, view.width, view.height), picture, view, has_eye=False)
     return _example(picture.image, picture, view)
 
 
-def _centred(rng: Generator, side: int, iris_px: float) -> View:
+def _centred(rng: Generator, side: int, iris_px: float) -> Viewpoint:
     return wild_view(rng, side, side, (side - 1) / 2, (side - 1) / 2, iris_px)
 
 

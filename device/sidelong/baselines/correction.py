@@ -7,7 +7,7 @@ from sidelong.arrays import Array
 from sidelong.baselines.regions import Regions, sides
 
 FOCAL_WIDTHS = 4.0  # the focal length in widths of the frame; the paper gives none
-MOST_STRETCH = 2.0  # 60 degrees
+MAX_STRETCH = 2.0  # 60 degrees
 
 
 def upright_ellipse(points: Array) -> tuple[Array, Array] | None:
@@ -27,7 +27,7 @@ def by_ellipse(regions: Regions) -> Array:
     if (ellipse := upright_ellipse(sides(regions.iris))) is None:
         return np.eye(3)
     (x, _), (across, up) = ellipse
-    stretch = np.clip(up / across, 1, MOST_STRETCH)
+    stretch = np.clip(up / across, 1, MAX_STRETCH)
     return np.array([[stretch, 0, x * (1 - stretch)], [0, 1, 0], [0, 0, 1]])
 
 

@@ -11,8 +11,8 @@ from sidelong.kernels import ArrayOf, kernel
 
 BANDS = 16  # of rows; with two bits each, a column fills one 32-bit word
 WAVELENGTH, BANDWIDTH = 24.0, 0.35  # columns; the filter's spread as a share of its frequency
-MOST_SHIFT = 16  # columns each way: 11 degrees
-LEAST_BITS = 512  # in common; among fewer, some shift agrees by chance
+MAX_SHIFT = 16  # columns each way: 11 degrees
+MIN_BITS = 512  # in common; among fewer, some shift agrees by chance
 _FREQUENCIES = np.fft.fftfreq(COLUMNS)
 _GABOR = np.exp(-0.5 * np.square((WAVELENGTH * _FREQUENCIES - 1) / BANDWIDTH)) * (_FREQUENCIES > 0)
 _INDICES = ArrayOf(np.int64)
@@ -39,10 +39,10 @@ class HammingMatcher:
     encoder = "1-D Gabor"
 
     def stack(self, templates: Sequence[Features]) -> Array:
-        return np.pad([t.values for t in templates], ((0, 0), (0, 0), (MOST_SHIFT, MOST_SHIFT)), mode="wrap")
+        return np.pad([t.values for t in templates], ((0, 0), (0, 0), (MAX_SHIFT, MAX_SHIFT)), mode="wrap")
 
     def measure(self, stack: Array, first: Array, second: Array) -> tuple[Array]:
         """The least share of differing bits at any shift; 1 for a pair with too few bits in common."""
         pairs, distances = np.arange(len(stack))[np.array([first, second])], np.empty(len(first))
-        _hamming_distances(stack.shape[2], stack, MOST_SHIFT, LEAST_BITS, *pairs, len(first), distances)
+        _hamming_distances(stack.shape[2], stack, MAX_SHIFT, MIN_BITS, *pairs, len(first), distances)
         return (distances,)

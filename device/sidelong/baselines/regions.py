@@ -9,7 +9,7 @@ from sidelong.arrays import Array
 from sidelong.baselines.morphology import bounds, depth, opened
 
 LASH_SHARE = 1 / 40  # of the frame's shorter side: pieces that a gap this wide parts are one iris
-LEAST_PUPIL_PX = 2.5  # radius
+MIN_PUPIL_PX = 2.5  # radius
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def regions_of(mask: Array) -> Regions | None:
     iris = filled(max(_pieces(closed), key=cv2.contourArea), tissue.shape)
     gaps = iris & ~tissue
     _, radius, _, deepest = cv2.minMaxLoc(depth(gaps))
-    if radius < LEAST_PUPIL_PX:
+    if radius < MIN_PUPIL_PX:
         return None
     # Opening cuts the pupil loose from lashes and glints that touch it.
     hole = max(_pieces(opened(gaps, radius / 2)), key=lambda piece: cv2.pointPolygonTest(piece, deepest, False))

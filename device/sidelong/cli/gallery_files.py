@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sidelong.store.gallery.gallery import Gallery
     from sidelong.store.gallery.transfer.merging import Merged
 
-MOST_SEARCHED = 5000  # newcomers for whose doubles an import looks; each costs a search
+MAX_SEARCHED = 5000  # newcomers for whose doubles an import looks; each costs a search
 FOUND_FAULTS = 1  # the exit status of `check`
 
 
@@ -27,10 +27,10 @@ def _warn_of(set_aside: list[str], erased: list[str] | None = None) -> None:
 def report_merged(gallery: "Gallery", matcher: "Matcher", merged: "Merged", as_json: bool) -> None:
     from sidelong.store.gallery.doubles import doubles_among
 
-    pairs = doubles_among(gallery, matcher, merged.added[:MOST_SEARCHED])
+    pairs = doubles_among(gallery, matcher, merged.added[:MAX_SEARCHED])
     doubles = [[first.name, second.name] for first, second in pairs]
-    if len(merged.added) > MOST_SEARCHED:
-        merged.notes.append(f"Doubles were sought for the first {MOST_SEARCHED:,}. Run `sidelong gallery check`")
+    if len(merged.added) > MAX_SEARCHED:
+        merged.notes.append(f"Doubles were sought for the first {MAX_SEARCHED:,}. Run `sidelong gallery check`")
     _warn_of(merged.set_aside, merged.erased)
     for line in (*merged.notes, *(f"One eye under two people: {' and '.join(pair)}" for pair in doubles)):
         warn(line)

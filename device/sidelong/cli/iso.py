@@ -50,7 +50,7 @@ def pack(
 def _whole_frames(path: Path, eye: str) -> list["IrisImage"]:
     from sidelong.recognition.sample import other_eye
     from sidelong.store.formats.frames import files_in, read_frames
-    from sidelong.store.formats.images import MOST_BYTES, png
+    from sidelong.store.formats.images import MAX_BYTES, png
     from sidelong.store.formats.iso import IrisImage
 
     images, size = [], 0
@@ -60,8 +60,8 @@ def _whole_frames(path: Path, eye: str) -> list["IrisImage"]:
                 raise other_eye(str(file), frame.eye, eye)
             height, width = frame.pixels.shape
             images.append(IrisImage(frame.eye or eye, width, height, png(frame.pixels)))
-            if (size := size + len(images[-1].data)) > MOST_BYTES:
-                raise InputError(f"A record of {path} would be past the limit of {MOST_BYTES:,} bytes")
+            if (size := size + len(images[-1].data)) > MAX_BYTES:
+                raise InputError(f"A record of {path} would be past the limit of {MAX_BYTES:,} bytes")
     return images
 
 

@@ -11,12 +11,12 @@ from sidelong.evaluation.pairs import Pairs
 from sidelong.evaluation.rates import crossed, rates
 from sidelong.evaluation.scoring import Run
 
-MOST_STOPS = 25
+MAX_STOPS = 25
 
 
 def stops_of(angles: Array) -> Array:
     """The angles themselves; or, when nearly every image has its own, the nearest ten degrees."""
-    return angles if len(np.unique(angles[~np.isnan(angles)])) <= MOST_STOPS else np.round(angles / 10) * 10 + 0.0
+    return angles if len(np.unique(angles[~np.isnan(angles)])) <= MAX_STOPS else np.round(angles / 10) * 10 + 0.0
 
 
 def by_angle(run: Run, pairs: Pairs, threshold: float, directed: bool) -> dict[str, Any] | None:

@@ -18,7 +18,7 @@ from sidelong.recognition.matching.match import Matcher
 
 SETTINGS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 FRAMES = 8  # a station's default, to enrol from and to try
-MOST_COMPARISONS = 5_000_000  # past this, each burst claims only a random share of the other eyes
+MAX_COMPARISONS = 5_000_000  # past this, each burst claims only a random share of the other eyes
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def attempts_of(run: Run, protocol: Protocol, matcher: Matcher) -> Attempts:
     references = grouped(np.flatnonzero(protocol.enrolled), protocol.eyes[protocol.enrolled])
     views = {eye: enrolled_views(run, matcher, images) for eye, images in references.items()}
     bursts, rng, eyes = bursts_of(protocol), np.random.default_rng(0), np.array(list(views), int)
-    tried = MOST_COMPARISONS / max(2 * len(protocol.searches) * sum(map(len, views.values())), 1)
+    tried = MAX_COMPARISONS / max(2 * len(protocol.searches) * sum(map(len, views.values())), 1)
     fused: list[Template] = []
     claims: list[tuple[int, int, int, int]] = []  # the two rows that stand for it, its views and its usable frames
     comparisons = [np.zeros((3, 0), np.int32)]  # the claim's number, the probe's and the view's

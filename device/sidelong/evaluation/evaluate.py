@@ -25,7 +25,7 @@ from sidelong.evaluation.protocol import Protocol, Selection, protocol_of, requi
 from sidelong.evaluation.rates import rates
 from sidelong.evaluation.report.provenance import manifest_record
 from sidelong.evaluation.report.writing import score_files, write_report
-from sidelong.evaluation.sampling import MOST_PAIRS, sampled_pairs
+from sidelong.evaluation.sampling import MAX_PAIRS, sampled_pairs
 from sidelong.evaluation.scoring import Run, all_distances
 from sidelong.evaluation.suspects import suspect_labels, suspects_of
 from sidelong.evaluation.systems import System, systems_of
@@ -37,7 +37,7 @@ from sidelong.store.datasets.manifest import Row, read_manifest
 from sidelong.store.files import private_folder, write_private
 
 FORMAT = 1
-MOST_ROWS_WHOLE = 20_000  # every pair is then held in memory
+MAX_ROWS_WHOLE = 20_000  # every pair is then held in memory
 File = str | PathLike[str]
 
 
@@ -68,9 +68,9 @@ def evaluate(
     protocol = protocol_of(read_manifest(manifest), enrol, probe, across_visits)
     require_genuine_pair(protocol, manifest)
     rows, columns = protocol.rows, {column: values_to_group_by(protocol, column) for column in by}
-    whole = all_pairs or save_distances or len(rows) * (len(rows) - 1) // 2 <= MOST_PAIRS
-    if whole and len(rows) > MOST_ROWS_WHOLE:
-        raise InputError(f"All pairs can be compared for at most {MOST_ROWS_WHOLE:,} images, not {len(rows):,}")
+    whole = all_pairs or save_distances or len(rows) * (len(rows) - 1) // 2 <= MAX_PAIRS
+    if whole and len(rows) > MAX_ROWS_WHOLE:
+        raise InputError(f"All pairs can be compared for at most {MAX_ROWS_WHOLE:,} images, not {len(rows):,}")
     systems, tools = systems_of(pipelines, None if models is None else Path(models), liveness), {}
     if masks or scores:
         from sidelong.evaluation.other_tools import open_tools

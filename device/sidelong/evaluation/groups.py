@@ -10,14 +10,14 @@ from sidelong.evaluation.protocol import Protocol, column_values
 from sidelong.evaluation.rates import crossed, rates_by, share
 from sidelong.evaluation.scoring import Run
 
-MOST_VALUES, MOST_CROSSED = 1000, 12
+MAX_VALUES, MAX_CROSSED = 1000, 12
 
 
 def values_to_group_by(protocol: Protocol, column: str) -> list[str | None]:
     """Each row's value, or None for an attack."""
     values = column_values(protocol.rows, column)
-    if (count := len(set(values))) > MOST_VALUES:
-        raise InputError(f"--by takes a column of at most {MOST_VALUES:,} values, and {column!r} has {count:,}")
+    if (count := len(set(values))) > MAX_VALUES:
+        raise InputError(f"--by takes a column of at most {MAX_VALUES:,} values, and {column!r} has {count:,}")
     return [value if row.presentation == "live" else None for row, value in zip(protocol.rows, values, strict=True)]
 
 
@@ -42,7 +42,7 @@ def by_value(run: Run, pairs: Pairs, values: list[str | None], threshold: float,
         failures = share("failure_to_acquire", images.where(chosen), ~run.usable[chosen])
         return {"images": int(chosen.sum()), **failures, **found[number]}
 
-    cells = crossed(pairs, numbers, threshold, directed) if 1 < len(present) <= MOST_CROSSED else {}
+    cells = crossed(pairs, numbers, threshold, directed) if 1 < len(present) <= MAX_CROSSED else {}
     return {
         "per_value": [{"value": value, **of(number)} for value, number in places.items()],
         "table": [{"enrol": present[a], "probe": present[b], **figures} for (a, b), figures in cells.items()],

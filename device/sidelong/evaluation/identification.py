@@ -14,8 +14,8 @@ from sidelong.evaluation.scoring import Run
 from sidelong.recognition.decision.threshold import threshold_for
 
 FIXED_FPIRS = (1e-1, 1e-2, 1e-3, 1e-4)
-MOST_RANKS = 50
-MOST_COMPARISONS = 5_000_000  # in a set too large for all pairs, the probes are sampled down to this
+MAX_RANKS = 50
+MAX_COMPARISONS = 5_000_000  # in a set too large for all pairs, the probes are sampled down to this
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Searches:
 
 def searches_of(run: Run, protocol: Protocol) -> Searches:
     probes, usable = protocol.searches, np.flatnonzero(protocol.enrolled & run.usable)
-    if run.matrix is None and len(probes) > (most := MOST_COMPARISONS // max(len(usable), 1)):
+    if run.matrix is None and len(probes) > (most := MAX_COMPARISONS // max(len(usable), 1)):
         probes = np.sort(np.random.default_rng(0).choice(probes, most, replace=False))
     table = np.nan_to_num(run.between(probes, usable), nan=REFUSED)
     columns = grouped(np.arange(len(usable)), protocol.eyes[usable])
@@ -65,7 +65,7 @@ def identification(run: Run, protocol: Protocol, searches: Searches) -> dict[str
         "mated_searches": len(mated),
         "non_mated_searches": len(non_mated),
         **share("rank_1", mated, ranks == 1),
-        "cmc": [float(np.mean(ranks <= rank)) for rank in range(1, min(len(searches.gallery), MOST_RANKS) + 1)],
+        "cmc": [float(np.mean(ranks <= rank)) for rank in range(1, min(len(searches.gallery), MAX_RANKS) + 1)],
         "fnir_at_fpir": {
             f"{rate:.0e}": fnmr_at(*det_curve(trials), rate) for rate in FIXED_FPIRS if rate * len(non_mated) >= 1
         },

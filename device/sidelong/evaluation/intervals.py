@@ -10,7 +10,7 @@ from sidelong.evaluation.metrics import equal_error_rate
 from sidelong.evaluation.pairs import Pairs
 
 RESAMPLES = 200
-MOST_RESAMPLED_IMPOSTORS = 100_000
+MAX_RESAMPLED_IMPOSTORS = 100_000
 Interval = list[float] | None
 
 
@@ -67,9 +67,9 @@ def _resampled_eers(pairs: Pairs) -> Array:
     """NaN for a resample that lacks either kind of pair."""
     pairs = pairs.where(pairs.genuine | pairs.impostor)
     # Far impostors only add to the total, so a large set's are thinned and weighted up. Near ones are all kept.
-    step = int((~pairs.genuine).sum()) // MOST_RESAMPLED_IMPOSTORS + 1
+    step = int((~pairs.genuine).sum()) // MAX_RESAMPLED_IMPOSTORS + 1
     order = np.argsort(pairs.distance, kind="stable")
-    exact = pairs.genuine[order] | (np.cumsum(~pairs.genuine[order]) <= MOST_RESAMPLED_IMPOSTORS // 4)
+    exact = pairs.genuine[order] | (np.cumsum(~pairs.genuine[order]) <= MAX_RESAMPLED_IMPOSTORS // 4)
     chosen = exact | (np.arange(len(order)) % step == 0)
     kept, stands_for = pairs.where(order[chosen]), np.where(exact[chosen], 1, step)
     # Pairs of one kind, between the same two people and on one straight stretch of the curve, count as one.

@@ -22,7 +22,7 @@ from sidelong.store.formats.images import SUFFIXES, read_image
 from sidelong.store.formats.tables import records
 
 Tool = Callable[[list[Row], Pairs, int | None], Pairs]  # gives these pairs of these rows its distances, on some cores
-MOST_SCORE_BYTES = 1_000_000_000
+MAX_SCORE_BYTES = 1_000_000_000
 SIGNS = {"distance": 1, "similarity": -1}
 
 
@@ -67,7 +67,7 @@ def _distances(path: Path, images: ImageNames) -> dict[tuple[Path, Path], float]
     """Scaled to lie between 0 and 1. A blank score is a failure."""
     raw: dict[tuple[Path, Path], float] = {}
     known: dict[str, Path | None] = {}
-    for line, cells in records(path, ("first", "second"), list(SIGNS), MOST_SCORE_BYTES):
+    for line, cells in records(path, ("first", "second"), list(SIGNS), MAX_SCORE_BYTES):
         if len(kinds := cells.keys() & SIGNS.keys()) != 1:
             raise InputError(f"{path} needs the columns first and second, and either distance or similarity")
         kind, names = kinds.pop(), (cells["first"], cells["second"])

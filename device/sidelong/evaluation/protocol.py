@@ -9,7 +9,7 @@ from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.evaluation.image_names import ImageNames
 from sidelong.evaluation.pairs import Pairs, eyes_of, grouped, numbered
-from sidelong.store.datasets.manifest import MOST_BYTES, Row
+from sidelong.store.datasets.manifest import MAX_BYTES, Row
 from sidelong.store.files import read_text
 from sidelong.store.formats.tables import records
 
@@ -61,10 +61,10 @@ def column_values(rows: list[Row], column: str) -> list[str]:
 
 def _listed(rows: list[Row], file: Path) -> Array:
     if file.suffix.lower() == ".csv":
-        names = [(line, cells["path"]) for line, cells in records(file, ["path"], [], MOST_BYTES)]
+        names = [(line, cells["path"]) for line, cells in records(file, ["path"], [], MAX_BYTES)]
     else:
         try:
-            names = list(enumerate(read_text(file, MOST_BYTES).splitlines(), 1))
+            names = list(enumerate(read_text(file, MAX_BYTES).splitlines(), 1))
         except UnicodeDecodeError as error:
             raise InputError(f"Cannot read {file}: it is not UTF-8 text") from error
     images = ImageNames(rows)

@@ -6,7 +6,7 @@ from sidelong.arrays import Array
 from sidelong.evaluation.pairs import Pairs, eyes_of
 from sidelong.store.datasets.manifest import Row
 
-MOST_PAIRS = 12_000_000  # up to this, all are compared
+MAX_PAIRS = 12_000_000  # up to this, all are compared
 SAMPLE = 5_000_000  # of each kind
 
 

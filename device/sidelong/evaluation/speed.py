@@ -13,7 +13,7 @@ from sidelong.recognition.matching.sketch import BLOCK, SIZE, probe_of, score_sk
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import IRIS_WIDTH_MM, Eye, Scene
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 from sidelong.timing import Stopwatch
 
 PAIRS, SKETCHES = 200, 65_536
@@ -21,7 +21,7 @@ PAIRS, SKETCHES = 200, 65_536
 
 def simulated(width: int, height: int, iris_px: float, yaw_deg: float) -> Array:
     return render(
-        Eye.draw(1), Scene(View(width, height, width / 2, height / 2, iris_px / IRIS_WIDTH_MM, yaw_deg))
+        Eye.draw(1), Scene(Viewpoint(width, height, width / 2, height / 2, iris_px / IRIS_WIDTH_MM, yaw_deg))
     ).image
 
 

@@ -18,10 +18,10 @@ from sidelong.evaluation.scoring import Run
 from sidelong.recognition.decision.threshold import FMR_RANGE, threshold_for
 
 WITHIN_LABEL_FMR = 1e-4  # lenient, as the label is evidence too
-FALSE_ALARMS, MOST_FMR = 0.05, 1e-5  # between labels: to expect in a whole set, and the rate in a small one
-LEAST_SHARE = 1 / 3  # of the pairs between two groups must match, so that one false match links no well-filled groups
+FALSE_ALARMS, MAX_FMR = 0.05, 1e-5  # between labels: to expect in a whole set, and the rate in a small one
+MIN_SHARE = 1 / 3  # of the pairs between two groups must match, so that one false match links no well-filled groups
 UNRELATED_FMR = 1e-2  # a group is another eye if even this threshold accepts next to none of its pairs
-UNRELATED_SHARE, EASY_SHARE, LEAST_OWN_IMAGES = 0.1, 0.75, 3
+UNRELATED_SHARE, EASY_SHARE, MIN_OWN_IMAGES = 0.1, 0.75, 3
 KINDS = {
     "duplicate_subject": "One eye is listed under two subjects",
     "swapped_sides": "An eye is listed as both the left and the right",
@@ -46,9 +46,9 @@ def _by_scores(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
     members, eyes = grouped(images, group_of[images]), pairs.eyes
 
     tried = tally(group_of, impostor)
-    threshold = threshold_for(min(max(FALSE_ALARMS / max(tried.nnz, 1), FMR_RANGE[0]), MOST_FMR))
+    threshold = threshold_for(min(max(FALSE_ALARMS / max(tried.nnz, 1), FMR_RANGE[0]), MAX_FMR))
     matched = tally(group_of, impostor.where(impostor.distance <= threshold))
-    iris_of = connected_components(matched - LEAST_SHARE * tried > 0, directed=False)[1]
+    iris_of = connected_components(matched - MIN_SHARE * tried > 0, directed=False)[1]
     irises = grouped(np.array(list(members)), iris_of[list(members)])
 
     # Of equal groups, a label keeps one that no other label claims.
@@ -60,7 +60,7 @@ def _by_scores(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
 
     def unrelated(group: int, main: int) -> bool:
         """An eye whose own images hardly match is only a hard one."""
-        easy = len(members[main]) >= LEAST_OWN_IMAGES and sure[main, main] >= EASY_SHARE * within[main, main]
+        easy = len(members[main]) >= MIN_OWN_IMAGES and sure[main, main] >= EASY_SHARE * within[main, main]
         cell = min(group, main), max(group, main)
         return bool(easy and close[cell] < UNRELATED_SHARE * within[cell])
 

@@ -24,7 +24,7 @@ from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import read_image
 
 CODE_SHAPES = [(features, CODE_ROWS, CODE_COLUMNS) for features in (4, 8)]
-LEAST_POINTS = 5  # that settle an ellipse
+MIN_POINTS = 5  # that settle an ellipse
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class VariantMatcher:
 def outlines_of(mask: Array) -> Outlines | None:
     """The limbus is fitted to the mask's sides, as the lids cut its top and bottom."""
     regions = regions_of(mask)
-    if regions is None or min(len(limbus := sides(regions.iris)), len(regions.pupil)) < LEAST_POINTS:
+    if regions is None or min(len(limbus := sides(regions.iris)), len(regions.pupil)) < MIN_POINTS:
         return None
     pupil, iris = Ellipse.through(regions.pupil), Ellipse.through(limbus)
     return Outlines(pupil, iris, mask) if pupil.major < iris.major < max(mask.shape) and iris.minor > 0 else None

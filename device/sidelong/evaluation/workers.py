@@ -15,14 +15,14 @@ from sidelong.recognition.pipeline import Pipeline
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Tool = TypeVar("Tool")
-LEAST_ITEMS_EACH = 8  # fewer do not repay starting a process
+MIN_ITEMS_EACH = 8  # fewer do not repay starting a process
 
 
 def map_on_cores(
     task: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, doing: str
 ) -> Iterator[Result]:
     """`task(item)` for each item, in order, showing progress."""
-    processes = min(cores(jobs), len(items) // LEAST_ITEMS_EACH)
+    processes = min(cores(jobs), len(items) // MIN_ITEMS_EACH)
     if processes < 2:
         if jobs == 1:
             keep_to_one_core()

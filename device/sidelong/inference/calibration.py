@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
-LEAST_SPREAD = 0.1  # a score is in units of chance, so a narrower one is a broken pipeline's
+MIN_SPREAD = 0.1  # a score is in units of chance, so a narrower one is a broken pipeline's
 
 
 @dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False, extra="forbid"))
@@ -13,7 +13,7 @@ class Calibration:
     """How impostors score. Bundles of format 1 stored only the first two, and run with the defaults."""
 
     mean: Annotated[float, Field(gt=0)]
-    spread: Annotated[float, Field(ge=LEAST_SPREAD)]
+    spread: Annotated[float, Field(ge=MIN_SPREAD)]
     # The best of many alignments has a longer tail than a normal's: the quantile z lies z + curvature z^2 spreads up.
     curvature: Annotated[float, Field(gt=0)] = 0.09
     # Past an FMR of 1e-2, the rate falls at least e-fold for each 1 / tail_slope spreads.

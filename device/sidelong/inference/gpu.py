@@ -10,7 +10,7 @@ from typing import Any
 
 from sidelong.inference.network import BackendError
 
-LEAST_VERSION = 10
+MIN_VERSION = 10
 log = logging.getLogger(__name__)
 
 
@@ -67,8 +67,8 @@ def open_gpu() -> Gpu:
         trt, cuda = import_module("tensorrt"), import_module("pycuda.driver")
     except (ImportError, OSError) as error:
         raise BackendError(f"it needs the packages tensorrt and pycuda ({error})") from error
-    if int(trt.__version__.split(".")[0]) < LEAST_VERSION:
-        raise BackendError(f"version {trt.__version__} is installed, and {LEAST_VERSION} or later is needed")
+    if int(trt.__version__.split(".")[0]) < MIN_VERSION:
+        raise BackendError(f"version {trt.__version__} is installed, and {MIN_VERSION} or later is needed")
     try:
         return Gpu(trt, cuda)
     except cuda.Error as error:

@@ -13,7 +13,7 @@ from sidelong.inference.gpu import Gpu
 from sidelong.inference.network import BackendError, relative_miss
 from sidelong.inference.onnx_runtime import OnnxNetwork
 
-MOST_MISS = 0.1  # against ONNX Runtime: far above any precision's rounding, and far below a wrong engine's miss
+MAX_MISS = 0.1  # against ONNX Runtime: far above any precision's rounding, and far below a wrong engine's miss
 log = logging.getLogger(__name__)
 
 
@@ -96,7 +96,7 @@ class TensorRtNetwork:
         plan = build_plan(self._gpu.trt, self._gpu.logger, self._graph)
         engine = _Engine(self._gpu, plan)
         probe = np.random.default_rng(0).standard_normal(engine.usual, dtype=np.float32)
-        if (miss := relative_miss(engine.run(probe)[0], OnnxNetwork(self._graph)(probe[0]))) > MOST_MISS:
+        if (miss := relative_miss(engine.run(probe)[0], OnnxNetwork(self._graph)(probe[0]))) > MAX_MISS:
             engine.close()
             raise BackendError(f"the {name}'s engine differs from ONNX Runtime by {miss:.0%}")
         file.write(plan)

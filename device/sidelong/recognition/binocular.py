@@ -12,7 +12,7 @@ from sidelong.recognition.segmentation.ellipse import Ellipse
 
 # The distance between two irises' centres, in iris radii. On a face it is 9 or more, or 6 if the face is turned
 # by 50 degrees. But scanners also join a crop of each eye, and the closest crops make a long frame.
-USUALLY_APART, LEAST_APART = 3.3, 2.4
+USUALLY_APART, MIN_APART = 3.3, 2.4
 LONG_FRAME = 1.8  # the ratio of its sides; 16:9 is just short of it
 UNLIKE_SIZE = 1.6  # the ratio of two irises' widths
 COVERED = 1.3  # iris radii
@@ -36,7 +36,7 @@ def read_eyes(pipeline: Pipeline, image: Array, lap: Callable[[str], None]) -> l
 
 
 def _has_room_for_another(image: Array, iris: Ellipse) -> bool:
-    apart = LEAST_APART if max(image.shape) > LONG_FRAME * min(image.shape) else USUALLY_APART
+    apart = MIN_APART if max(image.shape) > LONG_FRAME * min(image.shape) else USUALLY_APART
     furthest_edge = max(iris.x, iris.y, image.shape[1] - iris.x, image.shape[0] - iris.y)
     return furthest_edge > (apart + 1) * iris.major
 
@@ -49,7 +49,7 @@ def _covered(image: Array, iris: Ellipse) -> Array:
 def _could_be_a_pair(iris: Ellipse, other: Ellipse) -> bool:
     smaller, larger = sorted((iris.major, other.major))
     apart = float(np.hypot(*(iris.centre - other.centre)))
-    return larger < UNLIKE_SIZE * smaller and apart > LEAST_APART * larger
+    return larger < UNLIKE_SIZE * smaller and apart > MIN_APART * larger
 
 
 def _one_iris_twice(pipeline: Pipeline, first: Reading, second: Reading) -> bool:

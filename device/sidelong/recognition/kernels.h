@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* As in geometry/unwrap.py and encoding/template.py. */
-enum { ROWS = 32, COLUMNS = 256, CODE_ROWS = 16, CELL_BITS = 4, MOST_PLANES = 2 };
+enum { ROWS = 32, COLUMNS = 256, CODE_ROWS = 16, CELL_BITS = 4, MAX_PLANES = 2 };
 
 #define FOR(index, count) for (int index = 0; index < (count); index++)
 #define INLINE static inline __attribute__((always_inline))
@@ -38,8 +38,8 @@ INLINE float logarithm(float value) {
 float quantile(float *values, int count, float share);
 
 /* Linear equations that are symmetric and positive definite: their upper triangle, and then their right side. */
-enum { MOST_UNKNOWNS = 17 };
-typedef double equations_t[MOST_UNKNOWNS][MOST_UNKNOWNS + 1];
+enum { MAX_UNKNOWNS = 17 };
+typedef double equations_t[MAX_UNKNOWNS][MAX_UNKNOWNS + 1];
 
 /* By Gaussian elimination, which overwrites the equations. */
 void solve(equations_t equations, int count, double *solution);

@@ -75,7 +75,7 @@ INLINE int total_of(const costs_t *costs) {
 /* Two short loops keep a processor busier than one long one. */
 void add_agreements(const uint64_t *a, const uint64_t *a_hidden, const uint64_t *b, const uint64_t *b_hidden,
                     int stride, int count, float *sums) {
-    costs_t costs[MOST_RUNS];
+    costs_t costs[MAX_RUNS];
     for (int at = 0; at < RUN; at += GROUP) {
 #pragma GCC unroll 1
         FOR(k, count) costs[k] = costs_of(a + at, a_hidden + at, b + at + k * stride, b_hidden + at + k * stride);

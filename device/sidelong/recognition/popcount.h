@@ -2,7 +2,7 @@
 
 #include "recognition/kernels.h"
 
-enum { RUN = 32, MOST_RUNS = 65 }; /* a run is the words that are counted together */
+enum { RUN = 32, MAX_RUNS = 65 }; /* a run is the words that are counted together */
 
 /* Adds agreeing minus disagreeing bits to each of `count` sums: of one run of `a` against runs of `b`, `stride` words
  * apart. A bit counts unless either code hides it. */

@@ -13,14 +13,14 @@ from sidelong.simulator.presentations import PRESENTATIONS, Presentation
 from sidelong.simulator.scene import MAX_YAW_DEG
 from sidelong.validation import Angle, Strict
 
-__all__ = ["MOST_SUBJECTS", "PRESENTATIONS", "Seat", "Sitting"]
+__all__ = ["MAX_SUBJECTS", "PRESENTATIONS", "Seat", "Sitting"]
 
-MOST_SUBJECTS = 9999
+MAX_SUBJECTS = 9999
 BLINKS_AGAIN_S = 1.5  # if the prompt is still there
 
 
 class Sitting(Strict):
-    subject: int = Field(1, ge=0, le=MOST_SUBJECTS, description="Who sits at the rig; 0 is nobody")
+    subject: int = Field(1, ge=0, le=MAX_SUBJECTS, description="Who sits at the rig; 0 is nobody")
     angle_deg: Annotated[Angle, Field(ge=-MAX_YAW_DEG, le=MAX_YAW_DEG)] = 0.0
     eye: Literal["left", "right"] = "left"
     presentation: Presentation = Field("live", description="That eye itself, or an attack with a likeness of it")
@@ -58,5 +58,5 @@ class Seat:
 
     def offer_to(self, name: str, eye: str) -> None:
         """The same name and side always bring the same simulated eye."""
-        self.subject = 1 + zlib.crc32(f"{eye}/{name}".encode()) % MOST_SUBJECTS
+        self.subject = 1 + zlib.crc32(f"{eye}/{name}".encode()) % MAX_SUBJECTS
         self.eye, self.presentation, self.blinks = "left", "live", True

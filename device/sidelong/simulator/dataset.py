@@ -16,7 +16,7 @@ from sidelong.simulator.presentations import PRESENTATIONS, Presentation, manife
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import IRIS_WIDTH_MM, Eye, calm_scene, wild_scene, wild_view
 from sidelong.simulator.sensor import expose
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 from sidelong.simulator.turning import turn
 from sidelong.store.datasets.manifest import Row
 from sidelong.store.files import write_private
@@ -47,7 +47,9 @@ def write_simulated(folder: Path, seed: int, shot: Shot) -> Row | None:
     else:
         x, y = rng.normal([WIDTH / 2, HEIGHT / 2], 20)
         px_per_mm = rng.uniform(200, 240) / IRIS_WIDTH_MM
-        scene = calm_scene(rng, View(WIDTH, HEIGHT, x, y, px_per_mm, yaw_deg=shot.angle, roll_deg=rng.normal(0, 3)))
+        scene = calm_scene(
+            rng, Viewpoint(WIDTH, HEIGHT, x, y, px_per_mm, yaw_deg=shot.angle, roll_deg=rng.normal(0, 3))
+        )
     stem = f"s{shot.subject:03}_{shot.side}_{shot.number:03}"
     if shot.presentation != "live":
         path, label = Path(f"{stem}_{shot.presentation}.png"), manifest_label(shot.presentation)

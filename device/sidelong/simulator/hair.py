@@ -7,12 +7,12 @@ from numpy.random import Generator
 from sidelong.arrays import Array
 from sidelong.simulator.face import Face
 from sidelong.simulator.noise import log_uniform
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 
 ALONG = np.linspace(0, 1, 7)
 
 
-def strokes(view: View, curves: Array, width_mm: float) -> Array:
+def strokes(view: Viewpoint, curves: Array, width_mm: float) -> Array:
     """Coverage of pixel curves of shape (count, points, 2)."""
     layer = np.zeros((view.height, view.width), np.uint8)
     width_px = width_mm * view.px_per_mm

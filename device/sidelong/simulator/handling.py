@@ -14,7 +14,7 @@ from sidelong.simulator.sensor import expose
 
 Trick = Literal["tilted", "bent", "flickering", "covered"]
 TRICKS: tuple[Trick, ...] = get_args(Trick)
-MOST_TILT_DEG, DISTANCE_RADII = 40.0, 40.0  # lengths are in iris radii
+MAX_TILT_DEG, DISTANCE_RADII = 40.0, 40.0  # lengths are in iris radii
 COARSE = 8  # the warp is smooth, so only every so many pixels are worked out
 
 Wave = Callable[[float], float]
@@ -30,7 +30,7 @@ class HeldStill:
 
     def __init__(self, rng: Generator, image: Array, iris: Ellipse, tricks: set[Trick]) -> None:
         self._rng, self._image, self._iris, self._tricks = rng, image.astype(np.float32) / 255, iris, tricks
-        tilt, bend = np.radians(MOST_TILT_DEG) * ("tilted" in tricks), float("bent" in tricks)
+        tilt, bend = np.radians(MAX_TILT_DEG) * ("tilted" in tricks), float("bent" in tricks)
         self._drift = [_wave(rng, amplitude) for amplitude in (0.3, 0.3, 0.12, 0.1)]  # x, y, roll and size
         self._tilts = _wave(rng, tilt), _wave(rng, tilt / 2)
         self._curvature, self._bend_angle = _wave(rng, 0.25 * bend), rng.uniform(0, np.pi)

@@ -9,10 +9,10 @@ from sidelong.recognition.segmentation.ellipse import unit_circle
 from sidelong.simulator.face import Face
 from sidelong.simulator.hair import strokes
 from sidelong.simulator.noise import bump, log_uniform, ramp
-from sidelong.simulator.tracing import Tracer, View, turned
+from sidelong.simulator.tracing import Tracer, Viewpoint, turned
 
 
-def _spots(view: View, centres: Array, radii_mm: Array, strengths: Array) -> Array:
+def _spots(view: Viewpoint, centres: Array, radii_mm: Array, strengths: Array) -> Array:
     layer = np.zeros((view.height, view.width), np.float32)
     for (x, y), (wide, tall), strength in zip(centres, radii_mm * view.px_per_mm, strengths, strict=True):
         reach = 4 * max(wide, tall) + 2
@@ -79,7 +79,7 @@ def spectacles(rng: Generator, face: Face) -> tuple[Array, Array]:
     return frame, glare
 
 
-def shadows(rng: Generator, view: View, clutter: float) -> Array:
+def shadows(rng: Generator, view: Viewpoint, clutter: float) -> Array:
     """Uneven light as a factor for each pixel: a slope, a vignette, and dark shapes away from the eye."""
     x = (np.arange(view.width, dtype=np.float32) - float(view.x)) / float(view.px_per_mm)
     y = (np.arange(view.height, dtype=np.float32)[:, None] - float(view.y)) / float(view.px_per_mm)

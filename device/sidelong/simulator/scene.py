@@ -12,7 +12,7 @@ from sidelong.arrays import Array
 from sidelong.simulator.anatomy import Anatomy
 from sidelong.simulator.noise import log_uniform
 from sidelong.simulator.texture import iris_texture
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 
 IRIS_WIDTH_MM = 11.7
 MAX_YAW_DEG = 60.0
@@ -33,7 +33,7 @@ class Eye:
 
 @dataclass(frozen=True)
 class Scene:
-    view: View
+    view: Viewpoint
     seed: int = 0  # seeds the light, the glints and the sensor's noise
     pupil_radius_mm: float = 2.0
     upper_lid_mm: float = 4.8  # above the middle of the iris
@@ -49,7 +49,7 @@ class Scene:
     exposure: float = 0.7  # the sclera's share of full scale
 
 
-def calm_scene(rng: Generator, view: View) -> Scene:
+def calm_scene(rng: Generator, view: Viewpoint) -> Scene:
     """A willing subject at a well-built rig."""
     return Scene(
         view,
@@ -63,7 +63,7 @@ def calm_scene(rng: Generator, view: View) -> Scene:
     )
 
 
-def wild_scene(rng: Generator, view: View) -> Scene:
+def wild_scene(rng: Generator, view: Viewpoint) -> Scene:
     """Anything a camera might be shown. About one eye in twenty is shut."""
     lower = rng.triangular(2.5, 5.5, 7.5)
     share = rng.uniform(0, 0.6) * rng.integers(2)
@@ -82,11 +82,11 @@ def wild_scene(rng: Generator, view: View) -> Scene:
     )
 
 
-def wild_view(rng: Generator, width: int, height: int, x: float, y: float, iris_px: float) -> View:
+def wild_view(rng: Generator, width: int, height: int, x: float, y: float, iris_px: float) -> Viewpoint:
     """Half of the views are nearly frontal, as most real pictures are; the rest cover the whole range."""
     if rng.random() < 0.45:
         yaw, pitch = rng.normal(0, 8), rng.normal(0, 7)
     else:
         yaw, pitch = rng.uniform(-MAX_YAW_DEG, MAX_YAW_DEG), rng.triangular(-1, 0, 1) * MAX_PITCH_DEG
     roll = rng.normal(0, 7) if rng.random() < 0.8 else rng.uniform(-40, 40)
-    return View(width, height, x, y, iris_px / IRIS_WIDTH_MM, yaw, pitch, roll, log_uniform(rng, 60, 600))
+    return Viewpoint(width, height, x, y, iris_px / IRIS_WIDTH_MM, yaw, pitch, roll, log_uniform(rng, 60, 600))

@@ -14,7 +14,7 @@ from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator import reflections
 from sidelong.simulator.animation import Animation
 from sidelong.simulator.noise import field, ramp
-from sidelong.simulator.tracing import Tracer, View
+from sidelong.simulator.tracing import Tracer, Viewpoint
 
 Medium = Literal["toner", "ink", "electronic_paper"]
 # The darkest tone, as a share of the white. Toner's carbon absorbs infrared; most of an inkjet's dyes do not.
@@ -60,7 +60,7 @@ def _halftone(rng: Generator, tone: Array, px_per_mm: float) -> Array:
 class HeldSheet:
     """One camera's view of a sheet that shows the frontal `original`, life size."""
 
-    def __init__(self, sheet: Sheet, original: Animation, view: View) -> None:
+    def __init__(self, sheet: Sheet, original: Animation, view: Viewpoint) -> None:
         self._sheet, self._px_per_mm = sheet, original.scene.view.px_per_mm
         rng = np.random.default_rng([sheet.seed, 1])
         anatomy = original.eye.anatomy

@@ -24,7 +24,7 @@ def turned(rotation: Array, vectors: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class View:
+class Viewpoint:
     """A camera, and how the eye's optical axis stands to it."""
 
     width: int
@@ -41,7 +41,7 @@ class View:
 @dataclass(frozen=True)
 class Tracer:
     anatomy: Anatomy
-    view: View
+    view: Viewpoint
 
     @cached_property
     def to_camera(self) -> Array:

@@ -9,7 +9,7 @@ from sidelong.arrays import Array
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator.anatomy import Anatomy
 from sidelong.simulator.noise import ramp
-from sidelong.simulator.tracing import Tracer, View
+from sidelong.simulator.tracing import Tracer, Viewpoint
 
 OVERSAMPLING = 2
 FACE_PLANE_MM = 5.0  # in front of the globe's centre
@@ -20,9 +20,9 @@ def turn(image: Array, limbus: Ellipse, opening: Array, anatomy: Anatomy, yaw_de
     """`opening` is 1 between the lids and 0 elsewhere. Lids and sclera lie on the eye, the iris behind the cornea."""
     height, width = image.shape
     px_per_mm = (limbus.major * limbus.minor) ** 0.5 / anatomy.limbus_radius
-    front = Tracer(anatomy, View(width, height, limbus.x, limbus.y, px_per_mm))
+    front = Tracer(anatomy, Viewpoint(width, height, limbus.x, limbus.y, px_per_mm))
     x, y = OVERSAMPLING * (limbus.centre + 0.5) - 0.5
-    view = View(OVERSAMPLING * width, OVERSAMPLING * height, x, y, OVERSAMPLING * px_per_mm)
+    view = Viewpoint(OVERSAMPLING * width, OVERSAMPLING * height, x, y, OVERSAMPLING * px_per_mm)
     side = Tracer(anatomy, replace(view, yaw_deg=yaw_deg, pitch_deg=pitch_deg))
 
     start, heading = side.rays

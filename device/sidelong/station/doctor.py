@@ -13,9 +13,9 @@ from pathlib import Path
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.inference.bundle import Bundle, load_bundle
-from sidelong.recognition.liveness.check import LEAST_APART_DEG
+from sidelong.recognition.liveness.check import MIN_APART_DEG
 from sidelong.rig.cameras.camera import BadFrame
-from sidelong.rig.cameras.feed import MOST_BAD_IN_A_ROW
+from sidelong.rig.cameras.feed import MAX_BAD_IN_A_ROW
 from sidelong.rig.cameras.genicam import check_usbfs_memory
 from sidelong.rig.cameras.settings import CameraConfig, GenicamConfig
 from sidelong.rig.drivers import open_camera, open_stage
@@ -32,7 +32,7 @@ from sidelong.store.files import data_folder
 from sidelong.store.gallery.gallery import Gallery
 from sidelong.store.gallery.settings import NoGallery
 
-LEAST_FREE_BYTES = 500_000_000  # a default session of two full-size cameras takes up to 290 MB
+MIN_FREE_BYTES = 500_000_000  # a default session of two full-size cameras takes up to 290 MB
 SERIAL_FIX = "Check its cable, its power and stage.port; stop any station that holds it; join the group 'dialout'."
 FIXES = {
     "ueye": "Check its cable and serial number, start IDS's service ueyeusbdrc, and stop any program that holds it.",
@@ -76,7 +76,7 @@ def _nearest_existing(folder: Path) -> Path:
 
 def _disk(data: Path) -> str:
     free = shutil.disk_usage(_nearest_existing(data)).free
-    if free < LEAST_FREE_BYTES:
+    if free < MIN_FREE_BYTES:
         raise Unavailable(f"only {free / 1e6:.0f} MB are free at {data}")
     return f"{free / 1e9:.1f} GB free"
 
@@ -108,9 +108,9 @@ def _liveness(config: RigConfig) -> str:
     if not config.frontal:
         return f"one camera, so {limit}"
     if (apart_deg := config.attempt.cameras_apart_deg) is None:
-        return f"two cameras. Until the stage has put them {LEAST_APART_DEG:g} degrees apart or more, {limit}"
-    if apart_deg < LEAST_APART_DEG:
-        return f"the cameras are less than {LEAST_APART_DEG:g} degrees apart, so {limit}"
+        return f"two cameras. Until the stage has put them {MIN_APART_DEG:g} degrees apart or more, {limit}"
+    if apart_deg < MIN_APART_DEG:
+        return f"the cameras are less than {MIN_APART_DEG:g} degrees apart, so {limit}"
     return f"two cameras, {apart_deg:g} degrees apart, tell an eye from a picture by its depth"
 
 
@@ -148,7 +148,7 @@ def _machine(config: RigConfig, bundle: Callable[[], Bundle], gallery: Callable[
 
 def _camera(config: CameraConfig) -> str:
     with closing(open_camera(config, Seat())) as camera:
-        for _ in range(MOST_BAD_IN_A_ROW):
+        for _ in range(MAX_BAD_IN_A_ROW):
             with suppress(BadFrame):
                 camera.read()
                 break

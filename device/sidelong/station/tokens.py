@@ -14,7 +14,7 @@ from sidelong.validation import Strict, read_json
 
 Role = Literal["admin", "operator", "door", "monitor"]
 LINK = "link"  # the name of the admin's token in the sign-in link
-LEAST_LENGTH = 20
+MIN_LENGTH = 20
 
 
 class Token(Strict):
@@ -52,9 +52,9 @@ class Tokens:
         if not self._link_file.exists():
             write_private(self._link_file, secrets.token_urlsafe(32).encode())
         secret = self._link_file.read_text(encoding="ascii", errors="replace").strip()
-        if len(secret) < LEAST_LENGTH or not secret.isascii():
+        if len(secret) < MIN_LENGTH or not secret.isascii():
             raise InputError(
-                f"{self._link_file} must hold at least {LEAST_LENGTH} ASCII characters. Delete it to get a new token"
+                f"{self._link_file} must hold at least {MIN_LENGTH} ASCII characters. Delete it to get a new token"
             )
         return secret
 

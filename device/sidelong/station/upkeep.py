@@ -38,7 +38,7 @@ class Upkeep:
     def step(self) -> None:
         try:
             self._storage.catch_up()
-            with self._storage.copy(patience_s=ANSWER_S) as records:
+            with self._storage.copy(timeout_s=ANSWER_S) as records:
                 change = records.db.last_change()
             self._gallery.search.refresh()  # which also takes erased sketches out of memory
         except (InputError, Unavailable, OSError) as error:

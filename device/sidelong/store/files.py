@@ -22,20 +22,20 @@ def data_folder(chosen: Path | None) -> Path:
     return chosen or user_data_path("sidelong")
 
 
-def read_at_most(path: Path, most_bytes: int) -> bytes:
+def read_at_most(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             # A pipe has no size, so the limit also ends the reading.
             size = os.fstat(file.fileno()).st_size
-            if size <= most_bytes and len(content := file.read((size or most_bytes) + 1)) <= most_bytes:
+            if size <= max_bytes and len(content := file.read((size or max_bytes) + 1)) <= max_bytes:
                 return content
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}") from error
-    raise InputError(f"Cannot read {path}: it is past the limit of {most_bytes:,} bytes")
+    raise InputError(f"Cannot read {path}: it is past the limit of {max_bytes:,} bytes")
 
 
-def read_text(path: Path, most_bytes: int) -> str:
-    return io.TextIOWrapper(io.BytesIO(read_at_most(path, most_bytes)), "utf-8-sig").read()
+def read_text(path: Path, max_bytes: int) -> str:
+    return io.TextIOWrapper(io.BytesIO(read_at_most(path, max_bytes)), "utf-8-sig").read()
 
 
 def private_folder(path: Path) -> Path:

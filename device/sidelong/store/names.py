@@ -5,7 +5,7 @@ import unicodedata
 
 from sidelong.errors import InputError
 
-MOST_CHARACTERS = 200
+MAX_CHARACTERS = 200
 # Letters and signs that Unicode does not take apart, as they are typed on a keyboard that lacks them.
 AS_TYPED = str.maketrans({"æ": "ae", "œ": "oe", "ð": "d", "þ": "th", "\u0131": "i", "\u2019": "'", "\u02bc": "'"})
 MARKED_LETTER = re.compile(r"LATIN SMALL LETTER ([A-Z]) WITH ")  # such as L WITH STROKE
@@ -16,8 +16,8 @@ INVISIBLE = re.compile("[\u034f\u115f\u1160\u3164\ufe00-\ufe0f\uffa0\U000e0100-\
 def clean_name(name: str) -> str:
     """As it is stored: accents composed, outer spaces dropped."""
     name = unicodedata.normalize("NFC", name).strip()
-    if not 0 < len(name) <= MOST_CHARACTERS:
-        raise InputError(f"A name must have 1 to {MOST_CHARACTERS} characters, not {len(name)}")
+    if not 0 < len(name) <= MAX_CHARACTERS:
+        raise InputError(f"A name must have 1 to {MAX_CHARACTERS} characters, not {len(name)}")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise InputError(f"A name cannot hold line breaks or other control characters: {name!r}")
     return name

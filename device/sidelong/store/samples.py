@@ -12,16 +12,16 @@ from sidelong.recognition.liveness.gates import ATTACKS
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.sample import Sample, of_eye
 from sidelong.store.formats.frames import files_in, is_video, read_frames
-from sidelong.store.formats.images import Frame
+from sidelong.store.formats.images import FileFrame
 
 # Each sample that is kept costs memory and a share of the false-match rate.
-MOST_FILES, KEPT_PAGES, KEPT_VIDEO_FRAMES = 2000, 1024, 64
+MAX_FILES, KEPT_PAGES, KEPT_VIDEO_FRAMES = 2000, 1024, 64
 ENOUGH_USABLE = 3  # frames of one span, after which the rest of it is passed over
 USABLE_PER_ATTACK = 3  # the frames that it takes to outweigh one refused as an attack
 
 
 def samples_in(
-    pipeline: Pipeline, frame: Frame, source: str = "", lap: Callable[[str], None] = lambda _: None
+    pipeline: Pipeline, frame: FileFrame, source: str = "", lap: Callable[[str], None] = lambda _: None
 ) -> list[Sample]:
     eyes = [(frame.eye, pipeline.read(frame.pixels, lap))] if frame.eye else read_eyes(pipeline, frame.pixels, lap)
     return [Sample(reading, source, frame.number, eye) for eye, reading in eyes]
@@ -29,12 +29,12 @@ def samples_in(
 
 def read_samples(pipeline: Pipeline, *paths: Path) -> list[Sample]:
     """At least one sample, usable or refused, from each file and from each file in each folder."""
-    if len(files := files_in(paths)) > MOST_FILES:
-        raise InputError(f"{len(files):,} files are past the limit of {MOST_FILES:,} for one attempt")
+    if len(files := files_in(paths)) > MAX_FILES:
+        raise InputError(f"{len(files):,} files are past the limit of {MAX_FILES:,} for one attempt")
     return [sample for file in files for sample in chosen_samples(pipeline, read_frames(file), file)]
 
 
-def chosen_samples(pipeline: Pipeline, frames: Iterable[Frame], file: Path) -> list[Sample]:
+def chosen_samples(pipeline: Pipeline, frames: Iterable[FileFrame], file: Path) -> list[Sample]:
     video = is_video(file)
     samples, counts = _best_of_each_span(pipeline, frames, str(file), KEPT_VIDEO_FRAMES if video else KEPT_PAGES)
     # Each eye of a file is judged as a whole, or an attack would need only one frame that slips through.
@@ -51,7 +51,7 @@ def _outcome(sample: Sample) -> str:
 
 
 def _best_of_each_span(
-    pipeline: Pipeline, frames: Iterable[Frame], source: str, most_spans: int
+    pipeline: Pipeline, frames: Iterable[FileFrame], source: str, max_spans: int
 ) -> tuple[list[Sample], Counter[tuple[str, str]]]:
     """Each eye's best sample in each span of frames, and how many of its readings had each outcome.
 
@@ -66,7 +66,7 @@ def _best_of_each_span(
         best[key] = max(best.get(key, sample), sample, key=lambda sample: sample.rank)
 
     for index, frame in enumerate(frames):
-        if index == length * most_spans:
+        if index == length * max_spans:
             length, earlier, best = 2 * length, best, {}
             for (span, place, *_), sample in earlier.items():
                 keep(sample, span // 2, place)

@@ -38,9 +38,9 @@ def _shrunk(reading: Reading, scale: float) -> Reading:
     return replace(reading, geometry=outlines, segmentation=replace(found, to_maps=to_maps))
 
 
-def overlay(image: Array, reading: Reading | None, most_side: int | None = None) -> Array:
+def overlay(image: Array, reading: Reading | None, max_side: int | None = None) -> Array:
     """The image in BGR, with the visible iris tinted, both outlines, and a line along the gaze."""
-    if most_side and (scale := max(most_side / max(image.shape), 1 / min(image.shape))) < 1:
+    if max_side and (scale := max(max_side / max(image.shape), 1 / min(image.shape))) < 1:
         image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         reading = reading and _shrunk(reading, scale)
     picture = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)

@@ -47,17 +47,17 @@ def trade_off(
     trials_up: int,
 ) -> Figure:
     """Each curve is two error rates. No errors is drawn as half of one, in that many trials."""
-    (figure, axes), least_across, least_up = (
+    (figure, axes), min_across, min_up = (
         _axes(title, f"{across}, %", f"{up}, %"),
         50 / trials_across,
         50 / trials_up,
     )
     drawn = [
-        axes.loglog(np.maximum(100 * np.array(x), least_across), np.maximum(100 * np.array(y), least_up), style)[0]
+        axes.loglog(np.maximum(100 * np.array(x), min_across), np.maximum(100 * np.array(y), min_up), style)[0]
         for (x, y), style in zip(curves.values(), cycle(("-", "--", "-.")))
     ]
-    drawn.append(axes.axhline(least_up, color="grey", linestyle=":"))
-    axes.set(xlim=(least_across / 2, 100), ylim=(least_up / 2, 100))
+    drawn.append(axes.axhline(min_up, color="grey", linestyle=":"))
+    axes.set(xlim=(min_across / 2, 100), ylim=(min_up / 2, 100))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:g}")
         axis.set_minor_locator(NullLocator())

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 log = logging.getLogger(__name__)
-MOST_CONNECTIONS = 256  # well inside the usual limit of 1,024 open files
+MAX_CONNECTIONS = 256  # well inside the usual limit of 1,024 open files
 HEADERS_S = 10.0  # for the TLS handshake and a request's headers
 GRACE_S = 0.1  # before a connection may be closed to make room: its first request is on its way
 SWEEP_S, LOG_EVERY_S = 0.2, 60.0
@@ -91,11 +91,11 @@ class Connections:
 
     def _make_room(self) -> bool:
         """Closes the oldest idle connection of the host that has most, one that has shown no token if there is any."""
-        if len(self._open) >= MOST_CONNECTIONS:
+        if len(self._open) >= MAX_CONNECTIONS:
             self._open = {peer: each for peer, each in self._open.items() if each.socket.fileno() >= 0}
-        if len(self._open) < MOST_CONNECTIONS:
+        if len(self._open) < MAX_CONNECTIONS:
             return True
-        self._warn(f"All {MOST_CONNECTIONS} connections are in use; idle ones are being closed")
+        self._warn(f"All {MAX_CONNECTIONS} connections are in use; idle ones are being closed")
         idle = {peer: each for peer, each in self._open.items() if not each.still_allowed}
         idle = {peer: each for peer, each in idle.items() if not each.has_token} or idle
         for host, _ in Counter(each.host for each in idle.values()).most_common(1):

@@ -13,16 +13,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sidelong.station.tokens import Tokens
 from sidelong.web import sign_in
-from sidelong.web.connections import MOST_CONNECTIONS, Connection, Connections
+from sidelong.web.connections import MAX_CONNECTIONS, Connection, Connections
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
-MOST_UPLOAD_BYTES = 20_000_000  # for each of a comparison's two images
-MOST_BODY_BYTES = 16_384
-LARGER_BODIES = {"/api/compare": 2 * MOST_UPLOAD_BYTES * 4 // 3 + MOST_BODY_BYTES}
-BODY_S, LEAST_BYTES_EACH_S = 10.0, 50_000
+MAX_UPLOAD_BYTES = 20_000_000  # for each of a comparison's two images
+MAX_BODY_BYTES = 16_384
+LARGER_BODIES = {"/api/compare": 2 * MAX_UPLOAD_BYTES * 4 // 3 + MAX_BODY_BYTES}
+BODY_S, MIN_BYTES_EACH_S = 10.0, 50_000
 # For each token, so that one holder cannot keep out the rest.
 REQUESTS_EACH_S, BURST = 300, 600
-MOST_AT_ONCE, MOST_BYTES_AT_ONCE = MOST_CONNECTIONS // 2, 4 * max(LARGER_BODIES.values())
+MAX_AT_ONCE, MAX_BYTES_AT_ONCE = MAX_CONNECTIONS // 2, 4 * max(LARGER_BODIES.values())
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'",
@@ -63,7 +63,7 @@ def _timed(receive: Receive, connection: Connection, length: int) -> Receive:
     async def timed_receive() -> Message:
         message = await receive()
         if message["type"] == "http.request":
-            earned = connection.deadline + len(message.get("body", b"")) / LEAST_BYTES_EACH_S
+            earned = connection.deadline + len(message.get("body", b"")) / MIN_BYTES_EACH_S
             connection.deadline = min(earned, time.monotonic() + BODY_S) if message.get("more_body") else math.inf
         return message
 
@@ -126,11 +126,11 @@ class Guard:
             return page
         if not token and path != "/healthz":
             return _refusal(401, sign_in.WRONG_TOKEN if secret else sign_in.NO_TOKEN, **{"WWW-Authenticate": "Bearer"})
-        most = LARGER_BODIES.get(path, MOST_BODY_BYTES)
+        most = LARGER_BODIES.get(path, MAX_BODY_BYTES)
         if "transfer-encoding" in headers or _length(request) > most:
             return _refusal(413, f"A body must state its length, which may be at most {most:,} bytes")
-        if token and self._requests[token.name] >= MOST_AT_ONCE:
-            return _too_much(f"A token may have {MOST_AT_ONCE} requests under way")
-        if token and _length(request) > max(MOST_BYTES_AT_ONCE - self._bytes[token.name], MOST_BODY_BYTES):
-            return _too_much(f"A token may have {MOST_BYTES_AT_ONCE:,} bytes of uploads under way")
+        if token and self._requests[token.name] >= MAX_AT_ONCE:
+            return _too_much(f"A token may have {MAX_AT_ONCE} requests under way")
+        if token and _length(request) > max(MAX_BYTES_AT_ONCE - self._bytes[token.name], MAX_BODY_BYTES):
+            return _too_much(f"A token may have {MAX_BYTES_AT_ONCE:,} bytes of uploads under way")
         return None

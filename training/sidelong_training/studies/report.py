@@ -81,9 +81,9 @@ class Finding:
         return self.claim, self.published, lesser, rule, greater, verdict
 
 
-def mean_at(curve: Curve, least_deg: float = 0, most_deg: float = 90) -> float | None:
+def mean_at(curve: Curve, min_deg: float = 0, max_deg: float = 90) -> float | None:
     """Over the angles of this size, to either side."""
-    return mean(value for angle, value in curve.items() if least_deg <= abs(float(angle)) <= most_deg)
+    return mean(value for angle, value in curve.items() if min_deg <= abs(float(angle)) <= max_deg)
 
 
 def contact_sheet(rows: Iterable[Sequence[Array]]) -> bytes:

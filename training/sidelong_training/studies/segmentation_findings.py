@@ -64,8 +64,8 @@ def _on_gaze(results: Results) -> list[Finding]:
 
 
 def _on_recognition(results: Results) -> list[Finding]:
-    def eer(label: str, system: str, least_deg: float = 0, most_deg: float = 90) -> tuple[str, float | None]:
-        return label, mean_at(results.curve(system), least_deg, most_deg)
+    def eer(label: str, system: str, min_deg: float = 0, max_deg: float = 90) -> tuple[str, float | None]:
+        return label, mean_at(results.curve(system), min_deg, max_deg)
 
     selected, corrected = eer("EER, improved-heterogeneous", REFINENET), f"{REFINENET}:{TRUE_ANGLE}"
     own_networks = "each angle's own", mean_at(results.diagonal("", "eer"))
@@ -81,14 +81,14 @@ def _on_recognition(results: Results) -> list[Finding]:
         Finding(
             "Correction helps past 30 degrees.",
             NO_VALUE,
-            eer("EER, corrected by the true angle", corrected, least_deg=31),
-            eer("uncorrected", REFINENET, least_deg=31),
+            eer("EER, corrected by the true angle", corrected, min_deg=31),
+            eer("uncorrected", REFINENET, min_deg=31),
         ),
         Finding(
             "Correction does not help up to 30 degrees.",
             NO_VALUE,
-            eer("EER, uncorrected", REFINENET, most_deg=30),
-            eer("corrected by the true angle", corrected, most_deg=30),
+            eer("EER, uncorrected", REFINENET, max_deg=30),
+            eer("corrected by the true angle", corrected, max_deg=30),
             ABOUT_THE_SAME,
         ),
         Finding(

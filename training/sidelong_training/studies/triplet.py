@@ -29,7 +29,7 @@ from sidelong_training.studies.patches import random_patches, steps_of
 from sidelong_training.studies.report import contact_sheet, write_report
 from sidelong_training.studies.segmenters import index_fold
 from sidelong_training.studies.squeezenet import squeezenet
-from sidelong_training.studies.triplet_loss import MOST_APART_DEG, draw_batch, misordered, triplet_loss, windows
+from sidelong_training.studies.triplet_loss import MAX_APART_DEG, draw_batch, misordered, triplet_loss, windows
 from sidelong_training.studies.triplet_tables import SEGMENTATION_CNN, findings, tables
 from sidelong_training.studies.workspace import Fold, Workspace
 
@@ -65,7 +65,7 @@ def _spans(rows: list[Row], what: str) -> tuple[Array, list[Array]]:
     if not (spans := windows(eyes, stops(rows))):
         raise InputError(
             f"There is no triplet to learn from in {what}: that takes two usable images of one eye and one of another, "
-            f"all within {MOST_APART_DEG:g} degrees"
+            f"all within {MAX_APART_DEG:g} degrees"
         )
     return eyes, spans
 

@@ -8,13 +8,13 @@ from torch import Tensor
 from sidelong.arrays import Array
 
 MARGIN = 1.0
-MOST_APART_DEG = 10.0
+MAX_APART_DEG = 10.0
 IMAGES_EACH = 4  # of an eye in a batch, at most
 
 
 def allowed_triplets(eyes: Tensor, angles_deg: Tensor) -> Tensor:
     """Anchor x positive x negative: true where the eyes are right, and no two of the three are too far apart."""
-    same, near = eyes[:, None] == eyes, (angles_deg[:, None] - angles_deg).abs() <= MOST_APART_DEG
+    same, near = eyes[:, None] == eyes, (angles_deg[:, None] - angles_deg).abs() <= MAX_APART_DEG
     positive = same & near & ~torch.eye(len(eyes), dtype=torch.bool, device=eyes.device)
     return positive[:, :, None] & (~same & near)[:, None] & near
 
@@ -40,7 +40,7 @@ def misordered(embeddings: Tensor, eyes: Tensor, angles_deg: Tensor) -> Tensor:
 def windows(eyes: Array, angles_deg: Array) -> list[Array]:
     """The images within each span of ten degrees that holds a triplet. A batch comes from one span."""
     stops = np.unique(angles_deg)
-    spans = [np.flatnonzero((angles_deg >= stop) & (angles_deg <= stop + MOST_APART_DEG)) for stop in stops]
+    spans = [np.flatnonzero((angles_deg >= stop) & (angles_deg <= stop + MAX_APART_DEG)) for stop in stops]
     return [span for span in spans if 2 <= len(set(eyes[span])) < len(span)]
 
 

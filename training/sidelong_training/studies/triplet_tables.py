@@ -38,9 +38,9 @@ def tables(curves: dict[str, Curves]) -> list[Table]:
 
 
 def findings(curves: dict[str, Curves]) -> list[Finding]:
-    def eer(name: str, kind: str, least_deg: float = 0, most_deg: float = 90) -> tuple[str, float | None]:
-        span = f", {least_deg:g} to {most_deg:g} degrees" if least_deg or most_deg < 90 else ""
-        return SEGMENTATION_CNN.get(name, name) + span, mean_at(curves[name][kind], least_deg, most_deg)
+    def eer(name: str, kind: str, min_deg: float = 0, max_deg: float = 90) -> tuple[str, float | None]:
+        span = f", {min_deg:g} to {max_deg:g} degrees" if min_deg or max_deg < 90 else ""
+        return SEGMENTATION_CNN.get(name, name) + span, mean_at(curves[name][kind], min_deg, max_deg)
 
     def ranked(kind: str, but: str = "") -> list[tuple[str, float | None]]:
         return sorted((eer(name, kind) for name in PARTS if name != but), key=lambda pair: pair[1] or 0)

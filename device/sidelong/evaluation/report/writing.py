@@ -24,7 +24,7 @@ from sidelong.visualisation.html import render
 from sidelong.visualisation.plots import saved
 
 FOLDERS = ("figures", "tables", "scores")
-MOST_PICTURED = 60  # suspect labels
+MAX_PICTURED = 60  # suspect labels
 
 
 class _Written(BaseModel):
@@ -77,7 +77,7 @@ def write_report(
         tables=tables,
         stems=stems,
         figures={name: files[f"figures/{name}.svg"] for name in figures},
-        most_pictured=MOST_PICTURED,
+        max_pictured=MAX_PICTURED,
         Path=Path,
         jpeg=cache(lambda path: cv2.imencode(".jpg", thumbnail(path))[1].tobytes()),
     )

@@ -10,11 +10,11 @@ from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.alignment import aligned_onto
 from sidelong.recognition.matching.match import Matcher
 
-MOST_FUSED = 7
+MAX_FUSED = 7
 
 
 @dataclass(frozen=True)
-class Enrolled:
+class Reference:
     """One stored view of someone's eye."""
 
     name: str
@@ -29,10 +29,10 @@ class Candidates:
     """The views that an attempt may match."""
 
     count: int
-    likely: Callable[[Template], Sequence[Enrolled]]  # those of them that are worth comparing with a probe
+    likely: Callable[[Template], Sequence[Reference]]  # those of them that are worth comparing with a probe
 
     @classmethod
-    def of(cls, views: Sequence[Enrolled]) -> "Candidates":
+    def of(cls, views: Sequence[Reference]) -> "Candidates":
         return cls(len(views), lambda _: views)
 
 
@@ -49,7 +49,7 @@ class Decision:
 class Attempt:
     """Tries each frame on its own, then fused with the earlier frames of the same eye.
 
-    The false-match rate is shared out in advance over every comparison that `most_frames` frames could cause.
+    The false-match rate is shared out in advance over every comparison that `max_frames` frames could cause.
     """
 
     def __init__(
@@ -57,26 +57,26 @@ class Attempt:
         matcher: Matcher,
         candidates: Candidates,
         fmr: float,
-        most_frames: int,
+        max_frames: int,
         tightened: Callable[[float], float] = float,
     ) -> None:
         """`tightened` lowers a threshold, for a station whose impostors score closer than the calibration says."""
-        self._matcher, self._candidates, self._most_frames = matcher, candidates, most_frames
+        self._matcher, self._candidates, self._max_frames = matcher, candidates, max_frames
         self._run: list[Template] = []
-        self.reference: Enrolled | None = None  # the view that matched
-        threshold = tightened(threshold_for(fmr, candidates.count * (2 * most_frames - 1)))
+        self.reference: Reference | None = None  # the view that matched
+        threshold = tightened(threshold_for(fmr, candidates.count * (2 * max_frames - 1)))
         self.decision = Decision(False, None, None, None, threshold, frames=0)
 
     @property
     def spent(self) -> bool:
-        return self.decision.frames >= self._most_frames
+        return self.decision.frames >= self._max_frames
 
     def add(self, template: Template) -> Decision:
         if self.spent:
             raise RuntimeError("A frame past the planned number would raise the false-match rate")
         if self._run and unlinked(self._matcher, [self._run[-1], template]):
             self._run = []
-        self._run = [*self._run, template][-MOST_FUSED:]
+        self._run = [*self._run, template][-MAX_FUSED:]
         probes = [template]
         if len(self._run) > 1:
             probes.append(fuse(sorted(self._run, key=lambda t: -t.codes[0].information), aligned_onto))

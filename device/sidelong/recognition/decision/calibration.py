@@ -7,14 +7,14 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.inference.calibration import LEAST_SPREAD, Calibration
+from sidelong.inference.calibration import MIN_SPREAD, Calibration
 
 TAIL_SHARE = 0.01  # of the scores: no setting is looser
 MARGIN = 2.0  # the worst set's fitted rates are this much under their settings, for other people's sake
 SETTINGS = np.logspace(-2, -9, 8)  # where the common curve must clear each set's own
-LEAST_CURVATURE = 0.03
+MIN_CURVATURE = 0.03
 GAIN_PRIOR = 25.0  # the gain before counts as known to 0.1, which decides only where the overlap hardly varies
-LEAST_TAIL_PAIRS, ENOUGH_TAIL_PAIRS = 5_000, 50_000  # to see one set's tail at all, and in all sets to loosen one
+MIN_TAIL_PAIRS, ENOUGH_TAIL_PAIRS = 5_000, 50_000  # to see one set's tail at all, and in all sets to loosen one
 
 
 def _deviates(rates: Array) -> Array:
@@ -51,17 +51,17 @@ def _own_slope(scores: Array) -> float:
 
 def fit_calibration(scores: Sequence[Array], before: Calibration) -> Calibration:
     """`scores` are of single codes, less `before`'s alignment gain. Too few pairs cannot loosen its tail."""
-    if (narrowest := min(part.std() for part in scores)) < LEAST_SPREAD:
+    if (narrowest := min(part.std() for part in scores)) < MIN_SPREAD:
         raise InputError(
-            f"Impostors' scores have a spread of {narrowest:.2g}, under {LEAST_SPREAD:g}: no pattern is being read"
+            f"Impostors' scores have a spread of {narrowest:.2g}, under {MIN_SPREAD:g}: no pattern is being read"
         )
     # Each with two standard errors, which matter only in a small set.
     mean = max(part.mean() + 2 * part.std() / np.sqrt(len(part)) for part in scores)
     spread = max(part.std() * (1 + 2 / np.sqrt(2 * len(part))) for part in scores)
     curvature, slope = before.curvature, before.tail_slope
-    if large := [part for part in scores if len(part) >= LEAST_TAIL_PAIRS]:
+    if large := [part for part in scores if len(part) >= MIN_TAIL_PAIRS]:
         deviates, highest = _deviates(SETTINGS), np.max([_own_curve(part) for part in large], axis=0)
-        curvature = max(float((((highest - mean) / spread - deviates) / deviates**2).max()), LEAST_CURVATURE)
+        curvature = max(float((((highest - mean) / spread - deviates) / deviates**2).max()), MIN_CURVATURE)
         slope = float(spread) * min(map(_own_slope, large))
         if sum(map(len, large)) < ENOUGH_TAIL_PAIRS:
             curvature, slope = max(curvature, before.curvature), min(slope, before.tail_slope)

@@ -13,7 +13,7 @@ from sidelong.arrays import Array
 from sidelong.recognition.matching.match import DISTANCE_SCALE, distance_of
 
 RECENT_ATTEMPTS = 128
-LEAST_SCORES = 20
+MIN_SCORES = 20
 # The shares of impostors above each quantile that is checked, and where calibration puts those quantiles.
 SHARES = np.array([0.5, 0.1, 0.02, 0.005])
 CALIBRATED = np.array([-NormalDist().inv_cdf(share) for share in SHARES])
@@ -47,7 +47,7 @@ class Drift:
 
 def drift_of(deviates: Sequence[float]) -> Drift:
     """None is found until chance cannot explain it. It is then taken at its upper bound, to keep the rate."""
-    if (count := len(deviates)) < LEAST_SCORES:
+    if (count := len(deviates)) < MIN_SCORES:
         return Drift()
     falling, above = np.sort(deviates)[::-1], count * SHARES
     error = np.sqrt(above * (1 - SHARES))

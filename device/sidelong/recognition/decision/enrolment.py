@@ -11,7 +11,7 @@ from sidelong.recognition.geometry.direction import angle_between_deg, direction
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.quality.gates import GATES
 
-MOST_VIEWS = 4
+MAX_VIEWS = 4
 NEW_VIEW_DEG = 30.0  # a view this far from those kept counts double
 LIMITS = {gate.measure: gate.limit for gate in GATES}
 SECOND_CODE_SHARE = 0.8  # of the least information: the gates see only the first code, and the second is a little off
@@ -39,7 +39,7 @@ def best_views(templates: Sequence[Template]) -> list[Template]:
         sides = len(template.codes) ** 0.25  # some live frames have one code where a turned eye needs two
         return float(sides * template.codes[0].information * (1 + min(nearest / NEW_VIEW_DEG, 1)))
 
-    while left and len(kept) < MOST_VIEWS:
+    while left and len(kept) < MAX_VIEWS:
         kept.append(max(left, key=worth))
         left.remove(kept[-1])
     return kept

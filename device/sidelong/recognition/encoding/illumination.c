@@ -1,7 +1,7 @@
 #include "recognition/encoding/illumination.h"
 
 static const float LIGHTING_COLUMNS = 7.0f, LIGHTING_ROWS = 2.5f;  /* the blur that gives the illumination */
-static const float LEAST_GRAIN = 0.25f, LEAST_GRAIN_SHARE = 0.08f; /* in grey levels, and of this iris's own */
+static const float MIN_GRAIN = 0.25f, MIN_GRAIN_SHARE = 0.08f; /* in grey levels, and of this iris's own */
 static const float BURNT_OUT = 254.5f;
 /* In robust standard deviations. Where shadows are left in, the outliers must take their darkest part. */
 static const float OUTLIER = 5.0f, OUTLIER_IN_SHADOW = 3.5f, CLIP = 2.0f;
@@ -13,14 +13,14 @@ static const float SHADOW_COLUMNS = 10.0f; /* over which a shadow's depth is fit
 static const float SHADOW_RIDGE = 0.003f;  /* holds that depth at 0 far from any occlusion */
 static const float DEEPEST_RIM = 0.22f;    /* a cell further into the narrow shadow is masked */
 
-enum { MOST_RADIUS = COLUMNS / 2, TILE = 2 * VECTOR_BYTES }; /* a tile's sums stay in registers */
+enum { MAX_RADIUS = COLUMNS / 2, TILE = 2 * VECTOR_BYTES }; /* a tile's sums stay in registers */
 
 #define FOR_CELLS(row, column) \
     FOR(row, ROWS)             \
         FOR(column, COLUMNS)
 
-static int taps_of(double sigma, int most_radius, float *taps) {
-    int radius = clamped(lrint(8 * sigma + 1) / 2, 0, most_radius);
+static int taps_of(double sigma, int max_radius, float *taps) {
+    int radius = clamped(lrint(8 * sigma + 1) / 2, 0, max_radius);
     gaussian_taps(sigma, radius, taps);
     return radius;
 }
@@ -35,9 +35,9 @@ INLINE void filter_tile(const float *centre, int64_t stride, const float *taps, 
 }
 
 void blur_around(const float (*values)[COLUMNS], int64_t rows, double across, double down, float (*blurred)[COLUMNS]) {
-    float taps[MOST_RADIUS + 1], wrapped[3 * COLUMNS];
+    float taps[MAX_RADIUS + 1], wrapped[3 * COLUMNS];
     _Alignas(VECTOR_BYTES) float padded[3 * ROWS][COLUMNS], (*along)[COLUMNS] = padded + ROWS;
-    int radius = taps_of(across, MOST_RADIUS, taps);
+    int radius = taps_of(across, MAX_RADIUS, taps);
     FOR(row, rows) {
         FOR(copy, 3) memcpy(wrapped + copy * COLUMNS, values[row], sizeof *values);
         for (int start = 0; start < COLUMNS; start += TILE)
@@ -67,7 +67,7 @@ static void mask_patternless(strip_t pixels, strip_t usable) {
     FOR_CELLS(r, c)
         grain[r][c] = fabsf(2 * pixels[r][c] - pixels[r][(c + 2) % COLUMNS] - pixels[r][(c + COLUMNS - 2) % COLUMNS]);
     blur_around(grain, ROWS, 3.0, 1.0, grain);
-    float least = at_least(LEAST_GRAIN_SHARE * quantile_of_usable(grain, usable, 0.8f), LEAST_GRAIN);
+    float least = at_least(MIN_GRAIN_SHARE * quantile_of_usable(grain, usable, 0.8f), MIN_GRAIN);
     FOR_CELLS(r, c) grain[r][c] = usable[r][c] * ((grain[r][c] < least) | (pixels[r][c] > BURNT_OUT));
     blur_around(grain, ROWS, 4.0, 1.5, grain);
     FOR_CELLS(r, c) usable[r][c] = grain[r][c] < 0.1f ? usable[r][c] : 0;

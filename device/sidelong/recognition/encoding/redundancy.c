@@ -1,7 +1,7 @@
 #include "recognition/popcount.h"
 
 enum { REACH_DOWN = 3, REACH_ACROSS = 12 };
-enum { MOST_FEATURES = MOST_PLANES * CELL_BITS, LINE_WORDS = CODE_ROWS * COLUMNS / 64, ROW_WORDS = COLUMNS / 64 };
+enum { MAX_FEATURES = MAX_PLANES * CELL_BITS, LINE_WORDS = CODE_ROWS * COLUMNS / 64, ROW_WORDS = COLUMNS / 64 };
 
 /* One feature's rows laid end to end, so that a lag is a shift. The few cells that then straddle two rows hardly
  * matter. Hidden words follow, for the shifts to run into. */
@@ -27,7 +27,7 @@ static void shift(const uint64_t *words, int lag, uint64_t *shifted) {
 
 double redundancy(const uint64_t (*bits)[ROW_WORDS][64], const uint64_t (*mask)[ROW_WORDS][64], int64_t planes) {
     int features = planes * CELL_BITS;
-    line_t lines[MOST_FEATURES], lagged;
+    line_t lines[MAX_FEATURES], lagged;
     FOR(feature, features)
         FOR(i, 2 * LINE_WORDS) lines[feature].bits[i] = lines[feature].hidden[i] = UINT64_MAX;
     FOR(plane, planes)
@@ -48,7 +48,7 @@ double redundancy(const uint64_t (*bits)[ROW_WORDS][64], const uint64_t (*mask)[
         for (int lag = down ? down * COLUMNS - REACH_ACROSS : 0; lag <= down * COLUMNS + REACH_ACROSS; lag++)
             FOR(second, features) {
                 shift(lines[second].bits, lag, lagged.bits), shift(lines[second].hidden, lag, lagged.hidden);
-                float products[MOST_FEATURES] = {0};
+                float products[MAX_FEATURES] = {0};
                 for (int at = 0; at < LINE_WORDS; at += RUN)
                     add_agreements(lagged.bits + at, lagged.hidden + at, lines->bits + at, lines->hidden + at,
                                    sizeof(line_t) / 8, features, products);

@@ -1,7 +1,7 @@
 #include "recognition/kernels.h"
 
 /* As in surround.py. */
-enum { UNIT = 4, MOST = 31, MOST_SIDE = 128, CLIPPED = 250, LEAST_INSIDE = 8 };
+enum { UNIT = 4, MOST = 31, MAX_SIDE = 128, CLIPPED = 250, MIN_INSIDE = 8 };
 static const float INNER = 1.1f, OUTER = 1.6f, INSIDE = 0.8f; /* in iris radii */
 
 /* The mean of the pixels within `half` of one, from their integral image. `at` points to that pixel's corner. */
@@ -15,8 +15,8 @@ INLINE float box(const uint32_t *at, int64_t stride, int64_t half) {
    radius. Returns 0 if too little of the iris is there. */
 int64_t sample_surround(const uint32_t *sums, int64_t stride, int64_t rows, int64_t columns, int64_t step,
                         int64_t small, int64_t large, const float *eye, int8_t *levels) {
-    if (rows > MOST_SIDE || columns > MOST_SIDE) return 0;
-    float detail[MOST_SIDE * MOST_SIDE], inside[MOST_SIDE * MOST_SIDE];
+    if (rows > MAX_SIDE || columns > MAX_SIDE) return 0;
+    float detail[MAX_SIDE * MAX_SIDE], inside[MAX_SIDE * MAX_SIDE];
     int count = 0;
     FOR(r, rows)
         FOR(c, columns) {
@@ -35,7 +35,7 @@ int64_t sample_surround(const uint32_t *sums, int64_t stride, int64_t rows, int6
             }
             detail[r * columns + c] = value;
         }
-    if (count < LEAST_INSIDE) return 0;
+    if (count < MIN_INSIDE) return 0;
     float scale = UNIT / (1.48f * quantile(inside, count, 0.5f) + 1e-3f);
     FOR(k, rows * columns) {
         float size = clamped(rintf(fabsf(detail[k]) * scale), 1, MOST);

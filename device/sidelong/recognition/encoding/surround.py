@@ -15,7 +15,7 @@ OUTER = 1.6  # iris radii; the samples lie in a ring from 1.1 to there
 STEPS_PER_RADIUS = 27  # within a factor of the square root of two, as a step is a power of two
 DETAIL = (0.015, 0.075)  # the half widths of two boxes, in iris radii; their difference passes what the encoders read
 UNIT = 4  # stored levels for the iris's own spread
-MOST_SIDE = 128  # samples
+MAX_SIDE = 128  # samples
 
 _sample = kernel(
     "sample_surround", ArrayOf(np.int32), *[int] * 6, ArrayOf(np.float32, (8,)), ArrayOf(np.int8), returns=int

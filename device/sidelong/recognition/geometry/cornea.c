@@ -1,6 +1,6 @@
 #include "recognition/geometry/cornea.h"
 
-enum { AT_ONCE = 32, MOST_STEPS = 30 };
+enum { AT_ONCE = 32, MAX_STEPS = 30 };
 static const float CLOSE_ENOUGH = 1e-3f, DAMPING = 0.8f;
 
 typedef struct {
@@ -27,7 +27,7 @@ void appearance(const double (*points)[2], int64_t count, const double to_image[
         float aim_x[AT_ONCE] = {0}, aim_y[AT_ONCE] = {0}, x[AT_ONCE] = {0}, y[AT_ONCE] = {0}, z[AT_ONCE];
         FOR(i, here) x[i] = aim_x[i] = points[start + i][0], y[i] = aim_y[i] = points[start + i][1];
         for (int step = 0, moved = 1; moved; step++) {
-            float damping = step < MOST_STEPS ? DAMPING : 0;
+            float damping = step < MAX_STEPS ? DAMPING : 0;
             moved = 0;
             FOR(i, AT_ONCE) {
                 z[i] = sqrtf(at_least(squared(RADIUS) - squared(x[i]) - squared(y[i]), squared(IRIS_Z)));

@@ -7,7 +7,7 @@ enum { RAYS = 128 }; /* of the pupil's outline */
 
 static const double ROOT_RADIUS = 5.68;   /* mm: the furthest out that the iris can be seen, from the front */
 static const float LIMBUS_MARGIN = 0.3f;  /* mm: cells fade out as their light leaves the eye this near the limbus */
-static const float LEAST_SQUEEZE = 0.35f; /* and as the slant leaves them less than this share of their depth */
+static const float MIN_SQUEEZE = 0.35f; /* and as the slant leaves them less than this share of their depth */
 
 /* Each node's place in the image, and how well it is shown: 0 where the limbus hides it or the slant squeezes it flat.
  */
@@ -73,7 +73,7 @@ void trace(const double (*pupil)[2], const double to_image[3][3], const double t
                                squared(apparent[outward][c][1] - apparent[inward][c][1]));
             float squeeze = step / (float)((depth_of(outward) - depth_of(inward)) * widths[c]);
             grid[SHOWN][row][c] =
-                clamped(margin[row][c] / LIMBUS_MARGIN, 0, 1) * clamped(squeeze / LEAST_SQUEEZE, 0, 1);
+                clamped(margin[row][c] / LIMBUS_MARGIN, 0, 1) * clamped(squeeze / MIN_SQUEEZE, 0, 1);
             FOR(k, 2)
                 grid[k][row][c] =
                     to_pixels[k][0] * apparent[row][c][0] + to_pixels[k][1] * apparent[row][c][1] + to_pixels[k][2];

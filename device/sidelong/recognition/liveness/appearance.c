@@ -7,7 +7,7 @@ static const int ZONE_RINGS[ZONES][2] = {{0, 1}, {1, 5}, {7, 12}, {18, RINGS}};
 static const float PUPIL_RING = 0.7f, PROFILE_START = 0.8f, RING_STEP = 0.025f,
                    OUTER_RING = 0.9f; /* in radii of each */
 static const float CLEAR_PROBABILITY = 0.65f;
-enum { LEAST_SAMPLES = 60, MOST_RADIUS = 8, SPOKES_OF_A_PATCH = 8 };
+enum { MIN_SAMPLES = 60, MAX_RADIUS = 8, SPOKES_OF_A_PATCH = 8 };
 
 typedef float rings_t[RINGS][SPOKES];
 
@@ -60,11 +60,11 @@ static float in_zone(rings_t values, rings_t clear, int zone, float share) {
     int count = 0;
     for (int ring = ZONE_RINGS[zone][0]; ring < ZONE_RINGS[zone][1]; ring++)
         FOR(s, SPOKES) chosen[count] = values[ring][s], count += clear[ring][s] > 0;
-    return count < LEAST_SAMPLES ? NAN : quantile(chosen, count, share);
+    return count < MIN_SAMPLES ? NAN : quantile(chosen, count, share);
 }
 
 static void blur_along(rings_t values, float sigma, rings_t blurred) {
-    float taps[MOST_RADIUS + 1], padded[SPOKES + 2 * MOST_RADIUS], *middle = padded + MOST_RADIUS;
+    float taps[MAX_RADIUS + 1], padded[SPOKES + 2 * MAX_RADIUS], *middle = padded + MAX_RADIUS;
     int radius = lrintf(2.5f * sigma);
     gaussian_taps(sigma, radius, taps);
     FOR(ring, RINGS) {

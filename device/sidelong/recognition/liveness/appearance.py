@@ -22,8 +22,8 @@ MASKED_CONTRAST = 0.001  # less than any sensor's noise: ISO/IEC 19794-6 may pai
 TYPICAL_SCLERA = 1.4  # over the iris, where none shows
 SATURATED, SATURATED_GAIN = 250, 1.3  # a burnt-out glint is taken to be this much brighter than it reads
 # A natural limbus fades over about 0.1 iris radii and has less detail than the inner iris; a printed edge does not.
-LIMBUS_WIDTHS, TYPICAL_LIMBUS_WIDTH, MOST_OUTER_RATIO = (0.08, 0.15), 0.09, 1.3
-MOST_GLINT_SHARE = 0.2
+LIMBUS_WIDTHS, TYPICAL_LIMBUS_WIDTH, MAX_OUTER_RATIO = (0.08, 0.15), 0.09, 1.3
+MAX_GLINT_SHARE = 0.2
 
 _CONTROL_RING = 0.7 * unit_circle(67)  # PUPIL_RING in appearance.c
 _CIRCLES = np.multiply.outer([0.15, 0.4, 0.85], unit_circle(33))
@@ -71,7 +71,7 @@ def measure_appearance(image: Array, sampler: Sampler, found: Segmentation, eye:
     narrowest, widest = LIMBUS_WIDTHS
     limbus_width = widest if masked else min(max(_seen(limbus_width, TYPICAL_LIMBUS_WIDTH), narrowest), widest)
     in_pupil = 0.0 if _crosses_glints(sampler, eye, pupil + iris / 2) else fine[PUPIL]
-    outer_ratio = min(pattern / (_seen(fine[INNER], pattern) + 1e-6), MOST_OUTER_RATIO)
+    outer_ratio = min(pattern / (_seen(fine[INNER], pattern) + 1e-6), MAX_OUTER_RATIO)
     return Appearance(
         pupil_brightness=2 * pupil / (iris + outer),
         tonal_range=brightest / (black * min(black, darkest)) ** 0.5,
@@ -92,7 +92,7 @@ def _excess(contrast: float, control: float) -> float:
 
 def _crosses_glints(sampler: Sampler, eye: EyeGeometry, glint_grey: float) -> bool:
     """Whether a ring of lamps lies on the pupil's control ring, which then shows them and not the camera's noise."""
-    return bool(np.mean(sampler(eye.pupil.centre + _CONTROL_RING * eye.pupil.minor) > glint_grey) > MOST_GLINT_SHARE)
+    return bool(np.mean(sampler(eye.pupil.centre + _CONTROL_RING * eye.pupil.minor) > glint_grey) > MAX_GLINT_SHARE)
 
 
 def _darkest_circle(sampler: Sampler, eye: EyeGeometry) -> float:

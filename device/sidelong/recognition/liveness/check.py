@@ -14,22 +14,22 @@ from sidelong.recognition.geometry.gaze import Gaze
 from sidelong.recognition.liveness.crop import Crop
 from sidelong.recognition.liveness.gates import ATTACKS, NO_DEPTH_SEEN, NO_SIGN_OF_LIFE
 from sidelong.recognition.liveness.signs import Blink, PupilChange, Sample, Turn
-from sidelong.recognition.liveness.stereo import LEAST_APART_DEG, Stereo, same_iris
+from sidelong.recognition.liveness.stereo import MIN_APART_DEG, Stereo, same_iris
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.quality.gates import Refusal
 from sidelong.recognition.quality.measures import Quality
 from sidelong.recognition.segmentation.contours import EyeGeometry
 from sidelong.recognition.segmentation.segment import Segmentation
 
-__all__ = ["LEAST_APART_DEG", "Frame", "LivenessCheck"]
+__all__ = ["MIN_APART_DEG", "Frame", "LivenessCheck"]
 
 PROMPT_AFTER_S = 1.5
 SAMPLE_EVERY_S = 0.06  # faster frames tell nothing new
-MOST_SKEW_S = 0.25  # between two cameras' frames
-MOST_IRISES, MOST_HELD, RELEASED_TOGETHER = 4, 120, 4
+MAX_SKEW_S = 0.25  # between two cameras' frames
+MAX_IRISES, MAX_HELD, RELEASED_TOGETHER = 4, 120, 4
 LINKED_FRAMES = 2  # of an iris, that a new frame is held against: the last may have been half shut
 # A lens or a print that is caught in some frames is there in the others too.
-JUDGED_FRAMES, MOST_FALSE_SHARE = 20, 0.25
+JUDGED_FRAMES, MAX_FALSE_SHARE = 20, 0.25
 
 
 class Reading(Protocol):
@@ -75,20 +75,20 @@ class _Iris(Generic[R]):
     pupil: PupilChange
     turn: Turn = field(default_factory=Turn)
     blink: Blink = field(default_factory=Blink)
-    held: deque[tuple[Sample, R]] = field(default_factory=lambda: deque(maxlen=MOST_HELD))
+    held: deque[tuple[Sample, R]] = field(default_factory=lambda: deque(maxlen=MAX_HELD))
 
 
 class LivenessCheck(Generic[R]):
     """One for each attempt.
 
     `cameras_apart_deg` is None with one camera, and 0 if not known. It has to come from the rig, as a screen held
-    between two cameras looks alike to both. From `LEAST_APART_DEG` on only depth counts, since a video has all else.
+    between two cameras looks alike to both. From `MIN_APART_DEG` on only depth counts, since a video has all else.
     """
 
     def __init__(self, matcher: Matcher, cameras_apart_deg: float | None = None) -> None:
         self._matcher, self._apart_deg = matcher, abs(cameras_apart_deg or 0.0)
-        self._irises: deque[_Iris[R]] = deque(maxlen=MOST_IRISES)  # the latest seen first
-        self._alive: deque[Template] = deque(maxlen=MOST_IRISES)  # of the frames that showed life
+        self._irises: deque[_Iris[R]] = deque(maxlen=MAX_IRISES)  # the latest seen first
+        self._alive: deque[Template] = deque(maxlen=MAX_IRISES)  # of the frames that showed life
         self._judged: deque[Refusal | None] = deque(maxlen=JUDGED_FRAMES)
         self._other_s: float | None = None
         self.prompt: str | None = None
@@ -96,7 +96,7 @@ class LivenessCheck(Generic[R]):
 
     def add(self, frame: Frame[R], other: Frame[R] | None = None) -> list[R]:
         """The readings to go on with: a refused one at once, and usable ones once their iris has shown life."""
-        if other and (other.time_s == self._other_s or abs(other.time_s - frame.time_s) > MOST_SKEW_S):
+        if other and (other.time_s == self._other_s or abs(other.time_s - frame.time_s) > MAX_SKEW_S):
             other = None
         reading = frame.reading
         for read in [reading, other.reading] if other else [reading]:
@@ -140,7 +140,7 @@ class LivenessCheck(Generic[R]):
     @property
     def _false(self) -> Refusal | None:
         refusals = [refusal for refusal in self._judged if refusal]
-        return refusals[-1] if len(refusals) > MOST_FALSE_SHARE * len(self._judged) else None
+        return refusals[-1] if len(refusals) > MAX_FALSE_SHARE * len(self._judged) else None
 
     def _is_alive(self, template: Template) -> bool:
         """By a direct match: a chain of them could lead from an accomplice's eye to a print slid over it."""

@@ -18,13 +18,13 @@ SIDE, STEP, WINDOW = 4 * RADIUS_PX, 4, (15, 15)  # every STEP-th pixel is fitted
 PIXELS = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)
 PLACES = (PIXELS - (SIDE - 1) / 2) / RADIUS_PX
 COUNTED = np.s_[::STEP, ::STEP]
-STIFF, SUPPLE = polynomial(PLACES[COUNTED], 2), polynomial(PLACES[COUNTED], 3)
+QUADRATIC_BASIS, CUBIC_BASIS = polynomial(PLACES[COUNTED], 2), polynomial(PLACES[COUNTED], 3)
 RADIUS = np.linalg.norm(PLACES[COUNTED], axis=2)
 SECTORS = 8
 SECTOR = (np.arctan2(PLACES[..., 1], PLACES[..., 0])[COUNTED] * (SECTORS / (2 * np.pi)) % SECTORS).astype(int)
 MATCHED, UNRELATED = 0.7, 0.4  # correlations
-LEAST_CONTRAST, OVER_NOISE = 0.008, 1.6
-OFF_SHEET_PX, LEAST_POINTS = 0.6, 12
+MIN_CONTRAST, OVER_NOISE = 0.008, 1.6
+OFF_SHEET_PX, MIN_POINTS = 0.6, 12
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ def measure_depth(first: Crop, second: Crop, rotation_deg: float, parallax: floa
     if not inside.any():
         return None
     # Noise and smooth skin match nothing in the other view either, and must not pass for depth.
-    floor = max(LEAST_CONTRAST, OVER_NOISE * float(quantile(contrast[inside], 0.1)))
+    floor = max(MIN_CONTRAST, OVER_NOISE * float(quantile(contrast[inside], 0.1)))
     around = inside & (RADIUS > 1.05) & (contrast > floor)
     matched = inside & (_correlation(a, _moved(b, flow)) > MATCHED)
-    if (around & matched).sum() < 4 * LEAST_POINTS:
+    if (around & matched).sum() < 4 * MIN_POINTS:
         return None
 
     slopes = np.dstack([cv2.Sobel(a, cv2.CV_32F, *order)[COUNTED] for order in ((1, 0), (0, 1))])
@@ -62,19 +62,19 @@ def measure_depth(first: Crop, second: Crop, rotation_deg: float, parallax: floa
         everywhere = cv2.remap(sheet, PIXELS / STEP, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         displaced = np.abs(((flow[COUNTED] - sheet) * slopes).sum(2)) > OFF_SHEET_PX
         off = np.where(matched, displaced, _correlation(a, _moved(b, everywhere)) < UNRELATED)
-        shares = np.bincount(SECTOR[around], off[around], SECTORS) / np.maximum(counts, 1) * (counts >= LEAST_POINTS)
+        shares = np.bincount(SECTOR[around], off[around], SECTORS) / np.maximum(counts, 1) * (counts >= MIN_POINTS)
         return float(shares.reshape(2, -1).min(0).max())
 
     # The supple sheet leaves out the iris, which may lie under a dome. The stiff one cannot be led astray by a finger.
-    least_relief = min(relief(SUPPLE, matched & (RADIUS > 1.05)), relief(STIFF, matched))
+    min_relief = min(relief(CUBIC_BASIS, matched & (RADIUS > 1.05)), relief(QUADRATIC_BASIS, matched))
     middle = first.place_of(first.eye.pupil.centre)
     pattern = pupil = second.place_of(second.eye.pupil.centre, rotation_deg) - middle
     ring = matched & _iris_tissue(first, points[0][COUNTED].copy())
-    if ring.sum() >= 2 * LEAST_POINTS:
+    if ring.sum() >= 2 * MIN_POINTS:
         # A plane through the pattern, taken at the pupil, is free of any error in either limbus.
         pattern = _fit(polynomial(PLACES[COUNTED][ring] - middle, 1), flow[COUNTED][ring], slopes[ring])[0] / RADIUS_PX
     heights = np.linalg.norm([pupil, pattern - pupil], axis=1) * LIMBUS_RADIUS / parallax
-    return Depth(least_relief, *map(float, heights))
+    return Depth(min_relief, *map(float, heights))
 
 
 def _iris_tissue(crop: Crop, points: Array) -> Array:

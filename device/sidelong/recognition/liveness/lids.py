@@ -15,7 +15,7 @@ DROPS_PX = np.arange(-UPWARDS_PX, round(2.3 * RADIUS_PX))
 SAME_LASHES, BETTER_FIT, SAME_LID = 0.35, 0.015, 0.6  # correlations
 SKIN_FIT = 0.1  # the skin behind the lashes stays, and may fit that much better where it was
 # In iris radii. A lid hangs between the eye's corners, so its middle sags below its ends as it closes.
-LEAST_DROP, SAGS, SLANTS = 0.3, (0.0, 0.07, 0.14, 0.22, 0.3, 0.4, 0.5, 0.62), np.linspace(-0.45, 0.45, 9)
+MIN_DROP, SAGS, SLANTS = 0.3, (0.0, 0.07, 0.14, 0.22, 0.3, 0.4, 0.5, 0.62), np.linspace(-0.45, 0.45, 9)
 BENT_PRINT = 2  # so many of the sags are within a bent print's reach
 _ALONG = TUFTS / TUFTS[-1]
 SHAPES_PX = np.rint([[RADIUS_PX * (t * _ALONG - sag * _ALONG**2) for t in SLANTS] for sag in SAGS]).astype(int)
@@ -36,7 +36,7 @@ def lid_drop(open_eye: Crop, image: Array, pupil: Ellipse | None) -> float:
     further in the middle of the lid than at its ends.
     """
     fits = _lash_fits(open_eye, cut(image, open_eye.to_pixels, SIDE))
-    lowered = fits * (DROPS_PX >= LEAST_DROP * RADIUS_PX)
+    lowered = fits * (DROPS_PX >= MIN_DROP * RADIUS_PX)
     sag, at = np.unravel_index(lowered.argmax(), fits.shape)
     drop = float(DROPS_PX[at] / RADIUS_PX)
     if lowered.max() < max(SAME_LASHES, fits.max() - SKIN_FIT):
@@ -44,7 +44,7 @@ def lid_drop(open_eye: Crop, image: Array, pupil: Ellipse | None) -> float:
     if pupil:
         was = open_eye.eye.pupil
         shrunk = max(1 - pupil.matrix[1, 1] / was.matrix[1, 1], 0)  # as a print does that leans or backs away
-        if drop - (pupil.y - was.y) / open_eye.eye.iris.major - shrunk > LEAST_DROP:
+        if drop - (pupil.y - was.y) / open_eye.eye.iris.major - shrunk > MIN_DROP:
             return drop
     return drop if lowered.max() > lowered[:BENT_PRINT].max() + BETTER_FIT and SAGS[sag] < drop / 2 else 0.0
 

@@ -10,10 +10,10 @@ from sidelong.arrays import Array
 from sidelong.recognition.liveness.crop import RADIUS_PX, Crop, detail, polynomial
 from sidelong.recognition.segmentation.ellipse import unit_circle
 
-LEAST_CHANGE = 0.04  # in the log of the pupil's size over the iris's; bending a print gives up to 0.03
+MIN_CHANGE = 0.04  # in the log of the pupil's size over the iris's; bending a print gives up to 0.03
 AMPLE_CHANGE = 0.1  # past this the pattern gets harder to follow, and proves no more
-LEAST_FRAMES, LARGEST_STEP = 5, 0.4  # the step as a share of the change: a swap of two prints is one whole step
-LEAST_STRETCH, LEAST_SHARE, LEAST_CORRELATION = 0.03, 0.4, 0.5  # the share is of what the change should cause
+MIN_FRAMES, LARGEST_STEP = 5, 0.4  # the step as a share of the change: a swap of two prints is one whole step
+MIN_STRETCH, MIN_SHARE, MIN_CORRELATION = 0.03, 0.4, 0.5  # the share is of what the change should cause
 HEADINGS = unit_circle(96).astype(np.float32)
 RIPPLES = np.eye(2), np.array([[1, 1], [1, -1]]) / 2**0.5  # pairs of directions
 PAST_PUPIL = 0.17  # iris radii, within which the filters still feel the pupil's edge
@@ -28,8 +28,8 @@ def gradual_change(dilations: Sequence[float], comparable: Sequence[bool]) -> in
     backwards = np.array(dilations)[::-1]
     change = np.abs(backwards[1:] - backwards[0])
     largest_step = np.maximum.accumulate(np.abs(np.diff(backwards)))
-    enough = (change >= LEAST_CHANGE) & (largest_step <= LARGEST_STEP * change) & np.array(comparable)[-2::-1]
-    enough[: LEAST_FRAMES - 2] = False
+    enough = (change >= MIN_CHANGE) & (largest_step <= LARGEST_STEP * change) & np.array(comparable)[-2::-1]
+    enough[: MIN_FRAMES - 2] = False
     return len(change) - 1 - int((np.minimum(change, AMPLE_CHANGE) * enough).argmax()) if enough.any() else None
 
 
@@ -62,7 +62,7 @@ def stretch(first: Crop, last: Crop, rotation_deg: float) -> float:
         error = wanted * (got.std() / (wanted.std() + 1e-9)) - got
         weights = 1 / (1 + np.square(error / (got.std() + 1e-9)))
         moved += (step := _least_squares(design, error, weights))
-    if _correlation(wanted, got) < LEAST_CORRELATION:
+    if _correlation(wanted, got) < MIN_CORRELATION:
         return 0.0
     # Rippled paper stretches its middle more than its edges too, but along straight lines and not round the pupil.
     estimates = [moved[12]]
@@ -74,7 +74,7 @@ def stretch(first: Crop, last: Crop, rotation_deg: float) -> float:
 
 def follows_pupil(first: Crop, last: Crop, rotation_deg: float) -> bool:
     change = dilation(last) - dilation(first)
-    return bool(np.sign(change) * stretch(first, last, rotation_deg) > max(LEAST_STRETCH, LEAST_SHARE * abs(change)))
+    return bool(np.sign(change) * stretch(first, last, rotation_deg) > max(MIN_STRETCH, MIN_SHARE * abs(change)))
 
 
 def _least_squares(design: Array, wanted: Array, weights: Array) -> Array:

@@ -17,7 +17,7 @@ from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.segmentation.ellipse import Ellipse
 
 REMEMBERED = 120  # frames
-MOST_UNLIKE, MOST_TURN_DEG = 0.2, 15.0  # between the frames of a change of pupil; the first is a log ratio
+MAX_UNLIKE, MAX_TURN_DEG = 0.2, 15.0  # between the frames of a change of pupil; the first is a log ratio
 CONFIRMATIONS = 2
 LONGEST_BLINK_S = 2.0
 OPEN, CLOSING = 0.95, 0.88  # as shares of the most iris that was lately in view
@@ -25,7 +25,7 @@ IN_PLACE = 0.4  # iris radii
 # Two photographs can differ by a squint. A drop of fewer iris radii must be gradual, and leave the pupil its size.
 DEEP_DROP, SAME_PUPIL = 0.75, 0.05
 # A turn is several slips the same way, where a swap of two prints is one. 0.12 iris radii is about 4 degrees.
-LEAST_SLIP, SLIPS, LEAST_TURN_DEG = 0.12, 3, 5.0
+MIN_SLIP, SLIPS, MIN_TURN_DEG = 0.12, 3, 5.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class PupilChange:
     def add(self, sample: Sample) -> Sample | None:
         self._samples.append(sample)
         # A lowered lid shifts the outlines, which would put a step into the pupil's course at every blink.
-        seen = [each for each in self._samples if log(sample.usable_share / each.usable_share) < MOST_UNLIKE]
+        seen = [each for each in self._samples if log(sample.usable_share / each.usable_share) < MAX_UNLIKE]
         start = gradual_change([dilation(each.crop) for each in seen], [_alike(each, sample) for each in seen])
         if start is None:
             return None
@@ -68,12 +68,12 @@ class Turn:
     def add(self, sample: Sample) -> Sample | None:
         anchor = self._anchor
         slips = anchor and lids.slip(anchor.crop, sample.crop)
-        if slips and _length(slips) < LEAST_SLIP:
+        if slips and _length(slips) < MIN_SLIP:
             return None
         self._anchor = sample
         if not (anchor and slips):  # a quick turn can lose the lids for a moment
             return None
-        if abs(log(sample.usable_share / anchor.usable_share)) > MOST_UNLIKE:  # a cover drags the outlines with it
+        if abs(log(sample.usable_share / anchor.usable_share)) > MAX_UNLIKE:  # a cover drags the outlines with it
             return None
         upper, lower = slips / np.linalg.norm(slips, axis=1, keepdims=True)
         if upper @ lower < 0.7:  # a print that rolls or comes nearer moves its lids opposite ways
@@ -81,7 +81,7 @@ class Turn:
         onwards = upper @ self._heading > 0.5 and not any(_same_place(start, anchor) for start in self._starts)
         self._starts, self._heading = [*self._starts[1 - SLIPS :], anchor] if onwards else [anchor], upper
         first = self._starts[0]
-        turned = len(self._starts) == SLIPS and angle_between_deg(first.gaze.axis, sample.gaze.axis) > LEAST_TURN_DEG
+        turned = len(self._starts) == SLIPS and angle_between_deg(first.gaze.axis, sample.gaze.axis) > MIN_TURN_DEG
         return first if turned else None
 
 
@@ -129,7 +129,7 @@ def _length(slips: tuple[Array, Array]) -> float:
 
 def _same_place(first: Sample, second: Sample) -> bool:
     slips = lids.slip(first.crop, second.crop)
-    return slips is not None and _length(slips) < LEAST_SLIP
+    return slips is not None and _length(slips) < MIN_SLIP
 
 
 def _alike(first: Sample, second: Sample) -> bool:
@@ -137,7 +137,7 @@ def _alike(first: Sample, second: Sample) -> bool:
     iris, around = (log(a / b) for a, b in zip(first.greys, second.greys, strict=True))
     unlike = max(abs(iris), 2 * abs(around - iris), abs(log(first.usable_share / second.usable_share)))
     turned_deg = hypot(first.gaze.yaw_deg - second.gaze.yaw_deg, first.gaze.pitch_deg - second.gaze.pitch_deg)
-    return unlike < MOST_UNLIKE and turned_deg < MOST_TURN_DEG
+    return unlike < MAX_UNLIKE and turned_deg < MAX_TURN_DEG
 
 
 def _in_place(before: Sample, iris: Ellipse) -> bool:

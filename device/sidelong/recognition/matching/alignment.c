@@ -2,9 +2,9 @@
 
 #include "recognition/popcount.h"
 
-enum { ROTATIONS = 2 * MOST_ROTATION + 1, RADIAL_SHIFTS = 2 * MOST_ROWS + 1 };
-enum { COARSE_SECTORS = SECTORS / 2, COARSE_ROTATIONS = MOST_ROTATION + 1 };
-enum { REACH = MOST_SHIFT / 2, SHIFTS = 2 * REACH + 1 }; /* tried to each side of the coarse path, and in all */
+enum { ROTATIONS = 2 * MAX_ROTATION + 1, RADIAL_SHIFTS = 2 * MAX_ROWS + 1 };
+enum { COARSE_SECTORS = SECTORS / 2, COARSE_ROTATIONS = MAX_ROTATION + 1 };
+enum { REACH = MAX_SHIFT / 2, SHIFTS = 2 * REACH + 1 }; /* tried to each side of the coarse path, and in all */
 enum { WIDTH = 72 };                                     /* of a table's row: ROTATIONS, rounded up to whole vectors */
 
 /* What a step between neighbouring sectors costs, in standard deviations of one sector's agreement. */
@@ -19,7 +19,7 @@ typedef struct {
 /* Each sector's agreement, at each radial shift and each rotation that is tried. */
 typedef float table_t[SECTORS][RADIAL_SHIFTS][WIDTH];
 
-INLINE int start_of(int sector, int columns) { return sector * RUN + (PAD + columns) * MOST_PLANES; }
+INLINE int start_of(int sector, int columns) { return sector * RUN + (PAD + columns) * MAX_PLANES; }
 
 /* One sector of a code, moved outwards by some rows. Returns whether any of it is in view. */
 INLINE int take_sector(const laid_out_t *code, int sector, int rows, sector_t *taken) {
@@ -40,7 +40,7 @@ INLINE void agreements_from(const laid_out_t *a, const laid_out_t *b, int sector
     int start = start_of(sector, first_column);
     memset(sums, 0, (count + 7) / 8 * 8 * sizeof *sums);
     if (take_sector(a, sector, rows, &taken))
-        add_agreements(taken.bits, taken.hidden, b->bits + start, b->hidden + start, MOST_PLANES, count, sums);
+        add_agreements(taken.bits, taken.hidden, b->bits + start, b->hidden + start, MAX_PLANES, count, sums);
 }
 
 INLINE int compared_at(const laid_out_t *a, const laid_out_t *b, int sector, int rows, int columns) {
@@ -53,7 +53,7 @@ INLINE int compared_at(const laid_out_t *a, const laid_out_t *b, int sector, int
  * its entry in `firsts`. The path goes into `found`, as indices into the table. */
 INLINE void best_path(table_t table, int sectors, int rows, int columns, const int *firsts, int bits,
                       alignment_t *found) {
-    enum { MARGIN = MOST_SHIFT + MOST_STEP };
+    enum { MARGIN = MAX_SHIFT + MAX_STEP };
     float unit = sqrt((double)bits / SECTORS + 1), shift_cost = unit * SHIFT_COST,
           radial_cost = unit * RADIAL_SHIFT_COST;
     float best[SECTORS][RADIAL_SHIFTS][WIDTH], arriving[RADIAL_SHIFTS][WIDTH + 2 * MARGIN];
@@ -70,11 +70,11 @@ INLINE void best_path(table_t table, int sectors, int rows, int columns, const i
                 arriving[row][MARGIN + c] = at_least(before[row][c], beside - radial_cost);
             }
         FOR(row, rows) {
-            const float *from = arriving[row] + MARGIN + firsts[sector] - firsts[sector - 1] - MOST_STEP;
+            const float *from = arriving[row] + MARGIN + firsts[sector] - firsts[sector - 1] - MAX_STEP;
             FOR(c, width) {
                 float top = UNREACHABLE;
-                FOR(step, 2 * MOST_STEP + 1)
-                    top = at_least((from + step)[c] - shift_cost * squared(step - MOST_STEP), top);
+                FOR(step, 2 * MAX_STEP + 1)
+                    top = at_least((from + step)[c] - shift_cost * squared(step - MAX_STEP), top);
                 top += table[sector][row][c];
                 best[sector][row][c] = c < columns ? top : UNREACHABLE;
             }
@@ -93,7 +93,7 @@ INLINE void best_path(table_t table, int sectors, int rows, int columns, const i
         found->columns[sector] = column;
         float top = UNREACHABLE;
         FOR(r, rows)
-            for (int c = to_column - MOST_STEP; c <= to_column + MOST_STEP; c++) {
+            for (int c = to_column - MAX_STEP; c <= to_column + MAX_STEP; c++) {
                 if (c < 0 || c >= columns || r < to_row - 1 || r > to_row + 1) continue;
                 float value =
                     best[sector - 1][r][c] - radial_cost * (r != to_row) - shift_cost * squared(c - to_column);
@@ -123,27 +123,27 @@ static float between_columns(table_t table, int columns, const alignment_t *foun
 /* Every second column. With `staggered`, every second of those is the one before it instead. */
 INLINE void take_half(const uint64_t *words, int columns, int staggered, uint64_t *taken) {
     FOR(c, columns)
-        memcpy(taken + c * MOST_PLANES, words + (2 * c - (c & staggered)) * MOST_PLANES, MOST_PLANES * sizeof *words);
+        memcpy(taken + c * MAX_PLANES, words + (2 * c - (c & staggered)) * MAX_PLANES, MAX_PLANES * sizeof *words);
 }
 
 /* Roughly each sector's rotation, from a quarter of the work: half of the columns, two sectors at a time, at every
  * second rotation. One code's columns are staggered, so that each try stands for the next rotation too. */
 static void coarse_path(const laid_out_t *a, const laid_out_t *b, int bits, int *columns) {
-    enum { TAKEN = COLUMNS / 2 + MOST_ROTATION };
-    uint64_t b_bits[TAKEN * MOST_PLANES], b_hidden[TAKEN * MOST_PLANES];
-    take_half(b->bits + start_of(0, -MOST_ROTATION), TAKEN, 0, b_bits);
-    take_half(b->hidden + start_of(0, -MOST_ROTATION), TAKEN, 0, b_hidden);
+    enum { TAKEN = COLUMNS / 2 + MAX_ROTATION };
+    uint64_t b_bits[TAKEN * MAX_PLANES], b_hidden[TAKEN * MAX_PLANES];
+    take_half(b->bits + start_of(0, -MAX_ROTATION), TAKEN, 0, b_bits);
+    take_half(b->hidden + start_of(0, -MAX_ROTATION), TAKEN, 0, b_hidden);
     table_t table;
     FOR(pair, COARSE_SECTORS) {
         sector_t taken;
-        take_half(a->bits + start_of(2 * pair, 0), RUN / MOST_PLANES, 1, taken.bits);
-        take_half(a->hidden + start_of(2 * pair, 0), RUN / MOST_PLANES, 1, taken.hidden);
-        add_agreements(taken.bits, taken.hidden, b_bits + pair * RUN, b_hidden + pair * RUN, MOST_PLANES,
+        take_half(a->bits + start_of(2 * pair, 0), RUN / MAX_PLANES, 1, taken.bits);
+        take_half(a->hidden + start_of(2 * pair, 0), RUN / MAX_PLANES, 1, taken.hidden);
+        add_agreements(taken.bits, taken.hidden, b_bits + pair * RUN, b_hidden + pair * RUN, MAX_PLANES,
                        COARSE_ROTATIONS, memset(table[pair][0], 0, sizeof table[pair][0]));
     }
     alignment_t found;
     best_path(table, COARSE_SECTORS, 1, COARSE_ROTATIONS, (const int[COARSE_SECTORS]){0}, bits, &found);
-    FOR(sector, SECTORS) columns[sector] = 2 * found.columns[sector / 2] - MOST_ROTATION;
+    FOR(sector, SECTORS) columns[sector] = 2 * found.columns[sector / 2] - MAX_ROTATION;
 }
 
 /* Near the coarse path every bit is compared, and sectors may also shift radially. */
@@ -158,13 +158,13 @@ static void local_path(const laid_out_t *a, const laid_out_t *b, const int *weig
         firsts[sector] = clamped(between, centre - REACH, centre + REACH) - REACH;
         centred += compared_at(a, b, sector, 0, centre);
         FOR(row, RADIAL_SHIFTS)
-            agreements_from(a, b, sector, row - MOST_ROWS, firsts[sector], SHIFTS, table[sector][row]);
+            agreements_from(a, b, sector, row - MAX_ROWS, firsts[sector], SHIFTS, table[sector][row]);
     }
     best_path(table, SECTORS, RADIAL_SHIFTS, SHIFTS, firsts, centred, found);
 }
 
 static void rigid_path(const laid_out_t *a, const laid_out_t *b, table_t table, int *firsts, alignment_t *found) {
-    FOR(sector, SECTORS) agreements_from(a, b, sector, 0, firsts[sector] = -MOST_ROTATION, ROTATIONS, table[sector][0]);
+    FOR(sector, SECTORS) agreements_from(a, b, sector, 0, firsts[sector] = -MAX_ROTATION, ROTATIONS, table[sector][0]);
     found->agreement = UNREACHABLE;
     FOR(column, ROTATIONS) {
         float whole = 0;
@@ -188,7 +188,7 @@ alignment_t align(const laid_out_t *a, const laid_out_t *b, int local) {
     found.rotation = between_columns(table, local ? SHIFTS : ROTATIONS, &found);
     found.bits = 0;
     FOR(sector, SECTORS) {
-        found.rows[sector] -= local ? MOST_ROWS : 0, found.columns[sector] += firsts[sector];
+        found.rows[sector] -= local ? MAX_ROWS : 0, found.columns[sector] += firsts[sector];
         found.bits += compared_at(a, b, sector, found.rows[sector], found.columns[sector]);
     }
     found.rotation += mean_column(found.columns, weights);
@@ -196,9 +196,9 @@ alignment_t align(const laid_out_t *a, const laid_out_t *b, int local) {
 }
 
 void lay_out(const uint64_t (*bits)[COLUMNS], const uint64_t (*mask)[COLUMNS], int64_t planes, laid_out_t *code) {
-    FOR(plane, MOST_PLANES)
+    FOR(plane, MAX_PLANES)
         FOR(column, COLUMNS + 2 * PAD) {
-            int from = (unsigned)(column - PAD) % COLUMNS, to = column * MOST_PLANES + plane;
+            int from = (unsigned)(column - PAD) % COLUMNS, to = column * MAX_PLANES + plane;
             code->bits[to] = plane < planes ? bits[plane][from] : 0;
             code->hidden[to] = plane < planes ? ~mask[plane][from] : UINT64_MAX;
         }

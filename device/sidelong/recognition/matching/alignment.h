@@ -3,8 +3,8 @@
 #include "recognition/kernels.h"
 
 /* As in alignment.py, which says what they mean. */
-enum { SECTORS = 16, MOST_ROTATION = 32, MOST_SHIFT = 6, MOST_STEP = 2, MOST_ROWS = 1 };
-enum { PAD = MOST_ROTATION + MOST_SHIFT, LAID_OUT_WORDS = (COLUMNS + 2 * PAD) * MOST_PLANES };
+enum { SECTORS = 16, MAX_ROTATION = 32, MAX_SHIFT = 6, MAX_STEP = 2, MAX_ROWS = 1 };
+enum { PAD = MAX_ROTATION + MAX_SHIFT, LAID_OUT_WORDS = (COLUMNS + 2 * PAD) * MAX_PLANES };
 
 /* Column by column, so that a sector is one run of words, and wrapped round at both ends. */
 typedef struct {

@@ -7,13 +7,13 @@ from sidelong.kernels import ArrayOf, kernel
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Code, Template
 
 SECTORS = 16
-MOST_ROTATION = 32  # columns either way: 45 degrees of head tilt between two pictures
-MOST_SHIFT = 6  # columns by which a sector may differ from the common rotation; it may also move one row
-MOST_STEP = 2  # columns by which it may differ from its neighbour
+MAX_ROTATION = 32  # columns either way: 45 degrees of head tilt between two pictures
+MAX_SHIFT = 6  # columns by which a sector may differ from the common rotation; it may also move one row
+MAX_STEP = 2  # columns by which it may differ from its neighbour
 PLANES = 2  # at most, in a code
 
 WORDS = ArrayOf(np.uint64, (CODE_COLUMNS,))
-LAID_OUT = ArrayOf(np.uint64, (2, CODE_COLUMNS + 2 * (MOST_ROTATION + MOST_SHIFT), PLANES))
+LAID_OUT = ArrayOf(np.uint64, (2, CODE_COLUMNS + 2 * (MAX_ROTATION + MAX_SHIFT), PLANES))
 lay_out = kernel("lay_out", WORDS, WORDS, int, LAID_OUT)
 _move_onto = kernel("move_onto", WORDS, WORDS, int, WORDS, returns=float)
 

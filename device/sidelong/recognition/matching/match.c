@@ -1,13 +1,13 @@
 #include "recognition/matching/alignment.h"
 
-static const double LEAST_INFORMATION = 20.0;                 /* independent bits in common; fewer say nothing */
-static const double TYPICAL_SHARE = 0.45, LEAST_SHARE = 0.15; /* of a code's bits that a pair has in common */
-static const double UNLIKE_POWER = 0.2, MOST_UNLIKE = 2.0;    /* of the redundancies' ratio */
+static const double MIN_INFORMATION = 20.0;                 /* independent bits in common; fewer say nothing */
+static const double TYPICAL_SHARE = 0.45, MIN_SHARE = 0.15; /* of a code's bits that a pair has in common */
+static const double UNLIKE_POWER = 0.2, MAX_UNLIKE = 2.0;    /* of the redundancies' ratio */
 
 /* Impostors' agreement varies by at most the geometric mean of two codes' redundancies, and by that much only if their
  * spectra are alike. A sharp code and a blurred one, such as a small iris gives, have less in common. */
 static double joint_redundancy(double one, double other) {
-    return sqrt(one * other) / pow(fmin(fmax(one / other, other / one), MOST_UNLIKE), UNLIKE_POWER);
+    return sqrt(one * other) / pow(fmin(fmax(one / other, other / one), MAX_UNLIKE), UNLIKE_POWER);
 }
 
 /* Score, rotation in columns and bits, for the best pair of codes of each pair of templates.
@@ -28,10 +28,10 @@ void score_pairs(const laid_out_t *codes, const double *redundancy, const int64_
                 alignment_t found = align(codes + (on_first ? i : j), codes + (on_first ? j : i), local);
                 double information = found.bits / joint_redundancy(redundancy[i], redundancy[j]), score = 0;
                 /* Fisher's transform makes a correlation normal; a perfect one becomes infinite, or distance 0. */
-                if (information > LEAST_INFORMATION)
+                if (information > MIN_INFORMATION)
                     score =
-                        atanh(fmax((double)found.agreement / found.bits, 0)) * sqrt(information - LEAST_INFORMATION);
-                score -= gain * log(fmax((double)found.bits / size, LEAST_SHARE) / TYPICAL_SHARE);
+                        atanh(fmax((double)found.agreement / found.bits, 0)) * sqrt(information - MIN_INFORMATION);
+                score -= gain * log(fmax((double)found.bits / size, MIN_SHARE) / TYPICAL_SHARE);
                 if (score > best[0])
                     best[0] = score, best[1] = on_first ? found.rotation : -found.rotation, best[2] = found.bits;
             }

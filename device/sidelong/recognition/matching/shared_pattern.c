@@ -4,7 +4,7 @@ static const float ROW = 0.045f; /* a code's row, in radii of its place */
 
 static const float CLIP = 1.5f; /* in the iris's spreads. A bit is a sign, so a lash counts for no more than a crypt */
 static const float FINE_GAIN = 1.5f; /* taking off the neighbours' mean leaves about two thirds of that spread */
-enum { MOST_SAMPLES = 128 * 128 };   /* MOST_SIDE in encoding/surround.py, squared */
+enum { MAX_SAMPLES = 128 * 128 };   /* MAX_SIDE in encoding/surround.py, squared */
 
 typedef struct {
     double covariance, correlation;
@@ -17,7 +17,7 @@ typedef struct {
 
 /* Sums over squares that reach this far from each sample. Past the edge lie zeros. */
 static void box_sums(int rows, int columns, const float *values, int reach, float *sums) {
-    float down[MOST_SAMPLES];
+    float down[MAX_SAMPLES];
     int count = rows * columns;
     memset(down, 0, count * sizeof *down);
     for (int k = -reach * columns; k <= reach * columns; k += columns)
@@ -40,7 +40,7 @@ static moments_t moments_of(const float *a, const float *b, int size, int shared
 
 /* Of two surrounds on the same pixels, where 0 is no sample. It overwrites them. Returns how many samples both have. */
 int64_t surround_agreement(int64_t rows, int64_t columns, float *grids, agreement_t *found) {
-    float both[MOST_SAMPLES], counts[MOST_SAMPLES], sums[2][MOST_SAMPLES];
+    float both[MAX_SAMPLES], counts[MAX_SAMPLES], sums[2][MAX_SAMPLES];
     int size = rows * columns, shared = 0;
     float *a = grids, *b = grids + size;
     FOR(i, size) shared += a[i] * b[i] != 0, both[i] = a[i] * b[i] != 0;

@@ -10,7 +10,7 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.kernels import ArrayOf, kernel
-from sidelong.recognition.encoding.surround import MOST_SIDE, UNIT, Surround
+from sidelong.recognition.encoding.surround import MAX_SIDE, UNIT, Surround
 from sidelong.recognition.encoding.template import Code, Template
 from sidelong.recognition.matching.alignment import SECTORS, WORDS
 
@@ -18,7 +18,7 @@ from sidelong.recognition.matching.alignment import SECTORS, WORDS
 FURTHEST = 0.4  # no alignment pairs the same pixels of irises that lie further apart
 # A pattern agrees with itself when moved about so far: further if little of its agreement is in the finest detail.
 FINE_SHARE, GRAIN = (0.2, 0.8), (0.14, 0.085)
-LEAST_SAMPLES = 40
+MIN_SAMPLES = 40
 # One face in one place also agrees with itself, but most in its busiest quarter, along the lids and lashes, where a
 # camera's pattern shows least. The discount fades out as the correlation there, or its ratio to the whole, rises.
 BUSY_CORRELATION, BUSY_RATIO = (0.6, 0.85), (0.9, 1.3)
@@ -44,14 +44,14 @@ def _common_samples(first: Surround, second: Surround) -> Array:
         grids.append((-(-x // every), -(-y // every), surround.detail[-y % every :: every, -x % every :: every]))
     left, top = max(x for x, _, _ in grids), max(y for _, y, _ in grids)
     a, b = (detail[top - y :, left - x :] for x, y, detail in grids)
-    rows, columns = min(a.shape[0], b.shape[0], MOST_SIDE), min(a.shape[1], b.shape[1], MOST_SIDE)
+    rows, columns = min(a.shape[0], b.shape[0], MAX_SIDE), min(a.shape[1], b.shape[1], MAX_SIDE)
     return np.array([a[:rows, :columns], b[:rows, :columns]], np.float32) / UNIT
 
 
 def surround_agreement(first: Surround, second: Surround) -> list[float] | None:
     """As `agreement_t` in shared_pattern.c. None if they have too few pixels in common."""
     grids, found = _common_samples(first, second), np.empty(5)
-    return found.tolist() if _surround_agreement(*grids.shape[1:], grids, found) >= LEAST_SAMPLES else None
+    return found.tolist() if _surround_agreement(*grids.shape[1:], grids, found) >= MIN_SAMPLES else None
 
 
 def _share(covariance: float, correlation: float) -> float:

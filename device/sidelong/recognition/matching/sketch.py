@@ -9,13 +9,13 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.kernels import ArrayOf, kernel
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Code
-from sidelong.recognition.matching.alignment import MOST_ROTATION
+from sidelong.recognition.matching.alignment import MAX_ROTATION
 
 # Galleries store sketches. A change to these or to `sketch` needs a migration that makes them again.
 RINGS = 8
 LOWEST, FREQUENCIES = 12, 48  # in cycles round the iris
 SIZE = RINGS * FREQUENCIES
-LEVELS, MOST_LEVEL = 3.5, 7  # steps for a typical magnitude, and the most that four bits hold
+LEVELS, MAX_LEVEL = 3.5, 7  # steps for a typical magnitude, and the most that four bits hold
 # A byte of the first plane is one column of a ring: two cells, each with two Gabor filters' real parts and then their
 # imaginary parts. This is the sum of its set bits. Another encoder's four features fold in the same way.
 FOLDED = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="little") @ np.tile([1, 1, 1j, 1j], 2)
@@ -23,8 +23,8 @@ FOLDED = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="lit
 SIDE_WEIGHTS = 1.0, 0.7  # in a probe: of the likelier side's code, and of the other's
 BLOCK = 16  # sketches that are scored side by side
 # These keep every sum in sketch.c within 16 bits, also for a perfect match.
-PROBE_LEVELS, MOST_PROBE_LEVEL, PHASOR_LEVELS = 28, 127, 12
-ROTATIONS = np.linspace(0, MOST_ROTATION, 27)  # each stands for itself and its opposite
+PROBE_LEVELS, MAX_PROBE_LEVEL, PHASOR_LEVELS = 28, 127, 12
+ROTATIONS = np.linspace(0, MAX_ROTATION, 27)  # each stands for itself and its opposite
 PHASES = np.outer(ROTATIONS, LOWEST + np.arange(FREQUENCIES)) * (2 * np.pi / CODE_COLUMNS)
 PHASORS = np.rint(PHASOR_LEVELS * np.array([np.cos(PHASES), np.sin(PHASES)])).astype(np.int16)
 
@@ -52,14 +52,14 @@ def _rounded(spectrum: Array, levels: float, most: int) -> Array:
 
 
 def sketch(code: Code) -> bytes:
-    parts = _rounded(_spectrum(code), LEVELS, MOST_LEVEL)
+    parts = _rounded(_spectrum(code), LEVELS, MAX_LEVEL)
     return bytes(((parts[..., 0] << 4) | (parts[..., 1] & 15)).tobytes())
 
 
 def probe_of(*codes: Code) -> Array:
     """One for all of a template's codes, so that a turned eye costs a search no second pass."""
     spectrum = np.sum([weight * _spectrum(code) for weight, code in zip(SIDE_WEIGHTS, codes, strict=False)], axis=0)
-    return _rounded(spectrum, PROBE_LEVELS, MOST_PROBE_LEVEL).astype(np.int16)
+    return _rounded(spectrum, PROBE_LEVELS, MAX_PROBE_LEVEL).astype(np.int16)
 
 
 def score_sketches(blocks: Array, probe: Array, scores: Array) -> None:

@@ -16,8 +16,8 @@ from sidelong.recognition.segmentation.segment import Segmentation
 
 WINDOW = 3.4  # iris radii across: all that the networks and the surround see
 WIDE_WINDOW = 4.5  # for a slow wave
-LEAST_SIDE = 320  # pixels: a small iris needs the skin round it too, to tell close frequencies apart
-MOST_SIDE = 640  # pixels; a larger window is cleaned at a reduced size, as the strip holds no finer detail
+MIN_SIDE = 320  # pixels: a small iris needs the skin round it too, to tell close frequencies apart
+MAX_SIDE = 640  # pixels; a larger window is cleaned at a reduced size, as the strip holds no finer detail
 PARALLEL = 0.5  # the coherence of slopes, which is 1 for straight stripes and 0 for a lattice
 LEFT_OVER = 0.03, 0.05  # shares still in peaks that call for a first and a second pass against curved stripes
 ADVICE = "Stripes or a mesh lie over the eye. Clear the camera's window, and check its lamp, supply and cable."
@@ -77,7 +77,7 @@ def without_stripes(image: Array, iris: Ellipse) -> Cleaned:
 
 def _without_fine_stripes(image: Array, iris: Ellipse, close: Window) -> tuple[Array, float]:
     """Also the share of the detail that is still in stripes."""
-    image = _filtered(image, _window(image.shape, iris, LEAST_SIDE), without_stuck_lines, without_straight_stripes)
+    image = _filtered(image, _window(image.shape, iris, MIN_SIDE), without_stuck_lines, without_straight_stripes)
     left = _left_over(image, iris)
     for limit in LEFT_OVER:
         if left > limit:
@@ -115,7 +115,7 @@ def _window(shape: tuple[int, ...], iris: Ellipse, least: int, radii: float = WI
 
 
 def _reduced(pixels: Array) -> Array:
-    shrink = -(-max(pixels.shape) // MOST_SIDE)
+    shrink = -(-max(pixels.shape) // MAX_SIDE)
     return cv2.resize(pixels, [-(-size // shrink) for size in pixels.shape[::-1]], interpolation=cv2.INTER_AREA)
 
 

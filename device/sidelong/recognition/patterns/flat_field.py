@@ -14,11 +14,11 @@ REACH = 1.9  # iris radii that are learnt from. Further out may be a wall, which
 DETAIL = 0.07  # iris radii: the blur that parts detail from lighting
 DARK = 8.0  # grey levels added before taking logarithms, so that noise in the pupil stays small
 CLIP = 0.15  # of the logarithm: lashes and glints count for no more
-LEAST_EYES = 10  # on a pixel, before its mean is trusted. With fewer it would be a picture of somebody
+MIN_EYES = 10  # on a pixel, before its mean is trusted. With fewer it would be a picture of somebody
 MEMORY = 48  # eyes, after which a pixel's earlier ones fade
 SIGNIFICANCE = 2.0  # a patch's mean is kept as far as its power exceeds this many times what chance would give it
-LEAST_CONTRAST = 0.008  # a fainter pattern is left in: eyes that all lie on the same pixels share 0.005
-LEAST_STRENGTH = 0.3
+MIN_CONTRAST = 0.008  # a fainter pattern is left in: eyes that all lie on the same pixels share 0.005
+MIN_STRENGTH = 0.3
 WIDESPREAD = 0.3  # of the area; the lids of people who all stand in one place mark less than this
 
 
@@ -33,7 +33,7 @@ class FlatField:
 
     def __bool__(self) -> bool:
         """Whether there is anything to take out."""
-        return self.contrast >= LEAST_CONTRAST and self._prepared[1].size > 0
+        return self.contrast >= MIN_CONTRAST and self._prepared[1].size > 0
 
     @cached_property
     def _prepared(self) -> tuple[tuple[slice, slice], Array]:
@@ -52,7 +52,7 @@ class FlatField:
 
     def removed_from(self, image: Array) -> Array:
         """Only as much as the image shows: taking out a pattern that has gone would put its negative into every eye."""
-        if (strength := min(self.strength_in(image), 1.5)) < LEAST_STRENGTH:
+        if (strength := min(self.strength_in(image), 1.5)) < MIN_STRENGTH:
             return image
         (window, _), cleaned = self._prepared, image.copy()
         flat = cv2.multiply(image[window] + np.float32(DARK), cv2.exp(self.gains[window] * -strength))
@@ -95,7 +95,7 @@ class FlatFieldLearner:
 
     def flat_field(self, earlier: FlatField | None = None) -> FlatField | None:
         """None until enough eyes have been seen. `earlier` stands where there have not been enough."""
-        known = (self._count >= LEAST_EYES).astype(np.float32)
+        known = (self._count >= MIN_EYES).astype(np.float32)
         if known.sum() < 2000:
             return earlier
         power = self._mean * self._mean
@@ -106,4 +106,4 @@ class FlatFieldLearner:
             gains = np.where(known, gains, earlier.gains)
             known = np.maximum(known, earlier.gains != 0)
         contrast = max(float(np.quantile(cv2.blur(gains * gains, (31, 31))[known > 0], 1 - WIDESPREAD)), 0) ** 0.5
-        return FlatField(gains * (contrast >= LEAST_CONTRAST), contrast)
+        return FlatField(gains * (contrast >= MIN_CONTRAST), contrast)

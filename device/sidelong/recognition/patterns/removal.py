@@ -15,9 +15,9 @@ from sidelong.recognition.patterns.spectrum import curved_stripes, straight_stri
 from sidelong.recognition.quantiles import median
 
 DETAIL_SHARE = 0.01  # of the picture's side: the blur that parts detail from lighting
-LEAST_GAIN = 0.15  # slow stripes, of which the detail holds less than this, are removed only in part
+MIN_GAIN = 0.15  # slow stripes, of which the detail holds less than this, are removed only in part
 TILES_ACROSS = 5
-MOST_STUCK = 3  # lines side by side
+MAX_STUCK = 3  # lines side by side
 FAR_FROM_WHITE = 200
 ROUNDS = 4
 OFFSETS = 2.0, 2000.0  # grey levels: for a shadow, and for stripes that are added to the light
@@ -31,7 +31,7 @@ def without_stuck_lines(pixels: Array) -> Array:
     for lines in (pixels, pixels.T):
         varied = np.flatnonzero(np.ptp(lines, axis=1) > 0)
         for before, after in pairwise(varied):
-            if 1 < after - before <= MOST_STUCK + 1:
+            if 1 < after - before <= MAX_STUCK + 1:
                 lines[before : after + 1] = np.linspace(lines[before], lines[after], after - before + 1)
     return pixels
 
@@ -89,5 +89,5 @@ def _offset(pixels: Array, seen: Array, sigma: float, striped: Striped) -> float
 def _with_lighting(detail: Array, sigma: float) -> Array:
     """Undoes the subtraction of a Gaussian blur."""
     down, across = (np.exp(-2 * (np.pi * sigma * np.fft.fftfreq(n)) ** 2).astype(np.float32) for n in detail.shape)
-    passed = np.maximum(1 - np.outer(down, across), LEAST_GAIN)[..., None]
+    passed = np.maximum(1 - np.outer(down, across), MIN_GAIN)[..., None]
     return cv2.idft(cv2.dft(detail, flags=cv2.DFT_COMPLEX_OUTPUT) / passed, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)

@@ -1,7 +1,7 @@
 #include "recognition/kernels.h"
 
 enum { SIDE = 48, CLIPPED = 250 };                           /* as in slow_wave.py; a grey level */
-static const float LEAST_ROUGHNESS = 0.01f, STEEPEST = 0.2f; /* in the logarithm of brightness, between samples */
+static const float MIN_ROUGHNESS = 0.01f, STEEPEST = 0.2f; /* in the logarithm of brightness, between samples */
 
 typedef float square_t[SIDE][SIDE];
 
@@ -32,7 +32,7 @@ void weighted_slopes(const square_t greys, double dark, square_t slopes[2], squa
         FOR(c, SIDE) {
             float roughness = 0, steep = (squared(slopes[0][r][c]) + squared(slopes[1][r][c])) / squared(STEEPEST);
             FOR(k, 3) roughness += ((above + k)[c] + (bends[r] + k)[c] + (below + k)[c]) / 9;
-            weight[r][c] = (greys[r][c] < CLIPPED) / ((roughness + squared(LEAST_ROUGHNESS)) * (1 + squared(steep)));
+            weight[r][c] = (greys[r][c] < CLIPPED) / ((roughness + squared(MIN_ROUGHNESS)) * (1 + squared(steep)));
         }
     }
 }

@@ -15,13 +15,13 @@ from sidelong.recognition.segmentation.ellipse import Ellipse
 SIDE = 48
 DARK = 4  # grey levels added before taking logarithms
 CYCLES = np.arange(0, 12.01, 0.5)  # across the picture
-LEAST_CYCLES = 2.5
+MIN_CYCLES = 2.5
 _ACROSS, _DOWN = CYCLES, np.concatenate([-CYCLES[:0:-1], CYCLES])
 _WAVES_ACROSS, _WAVES_DOWN = (
     np.exp(np.outer(cycles, np.arange(SIDE)) * (-2j * np.pi / SIDE)).astype(np.complex64) for cycles in (_ACROSS, _DOWN)
 )
 _LENGTH = np.hypot(_DOWN[:, None], _ACROSS)
-_HEADINGS = (np.array(np.meshgrid(_ACROSS, _DOWN)) * (_LENGTH >= LEAST_CYCLES) / (_LENGTH + 1e-9)).astype(np.float32)
+_HEADINGS = (np.array(np.meshgrid(_ACROSS, _DOWN)) * (_LENGTH >= MIN_CYCLES) / (_LENGTH + 1e-9)).astype(np.float32)
 
 _SQUARE = ArrayOf(np.float32, (SIDE, SIDE))
 _weighted_slopes = kernel("weighted_slopes", _SQUARE, float, _SQUARE, _SQUARE)

@@ -18,7 +18,7 @@ typedef float square_t[SIDE][SIDE];
 typedef struct {
     square_t taper, tile_taper, fast;
     float cosines[SIDE / 2], sines[SIDE / 2];
-    float peak, ridge_clip, tile_peak, least_detail, least_detail_share;
+    float peak, ridge_clip, tile_peak, min_detail, min_detail_share;
     int32_t rays[RAYS][RAY_BINS], ring[BINS], nearer[BINS], further[BINS];
 } tables_t;
 
@@ -126,7 +126,7 @@ void measure_stripes(const float (*pixels)[SIDE], const tables_t *tables, float 
         FOR(c, SIDE) detail[r][c] = pixels[r][c] - work[r][c], total += work[r][c] = fabsf(detail[r][c]);
     box_blur(work, DETAIL_REACH, size);
     /* Smooth skin gets as much say as lashes; but not a ripple on a blank area, too faint to matter in the iris. */
-    float least = tables->least_detail + tables->least_detail_share * total / squared(SIDE);
+    float least = tables->min_detail + tables->min_detail_share * total / squared(SIDE);
     FOR(r, SIDE)
         FOR(c, SIDE) detail[r][c] /= size[r][c] + least;
     power_spectra(tables, detail, tables->taper, SIDE, work);

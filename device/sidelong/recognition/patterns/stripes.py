@@ -12,10 +12,10 @@ from sidelong.recognition.patterns.spectrum import PEAK, RIDGE_CLIP, TILE_PEAK, 
 
 SIDE, TILE = 128, 32
 WINDOW_TAPER, TILE_TAPER = 0.15, 0.25  # shares of a side
-LEAST_PEAK_SHARE = 0.02
+MIN_PEAK_SHARE = 0.02
 SURE_PEAK_SHARE, SURE_RIDGE, SURE_TILE_SHARE = 0.1, 4.0, 0.03  # more than lids give
 EDGE_LEVELS = 12
-LEAST_DETAIL = 0.3, 0.15  # in grey levels, and of the picture's mean
+MIN_DETAIL = 0.3, 0.15  # in grey levels, and of the picture's mean
 
 _measure = kernel("measure_stripes", ArrayOf(np.float32, (SIDE, SIDE)), ArrayOf(np.int32), ArrayOf(np.float32, (3,)))
 
@@ -28,7 +28,7 @@ class Stripes:
 
     @property
     def present(self) -> bool:
-        return self.peak_share > LEAST_PEAK_SHARE or self.ridge > 3.2 or self.tile_share > 0.09
+        return self.peak_share > MIN_PEAK_SHARE or self.ridge > 3.2 or self.tile_share > 0.09
 
     @property
     def strong(self) -> bool:
@@ -39,7 +39,7 @@ class Stripes:
 @cache
 def _tables() -> Array:
     """As `tables_t` in stripes.c."""
-    turns, limits = np.arange(SIDE // 2) * (2 * np.pi / SIDE), (PEAK, RIDGE_CLIP, TILE_PEAK, *LEAST_DETAIL)
+    turns, limits = np.arange(SIDE // 2) * (2 * np.pi / SIDE), (PEAK, RIDGE_CLIP, TILE_PEAK, *MIN_DETAIL)
     tapers = taper(SIDE, SIDE, WINDOW_TAPER), np.tile(taper(TILE, TILE, TILE_TAPER), (SIDE // TILE,) * 2)
     numbers = np.concatenate([*tapers, fast_bins(SIDE, SIDE), np.cos(turns), np.sin(turns), limits], None)
     indices = np.concatenate([rays(SIDE, SIDE)[1], *tile_bins(TILE)], None)
@@ -63,4 +63,4 @@ def has_stripes(pixels: Array) -> bool:
     detail = small - cv2.blur(small, (7, 7))
     edges = cv2.dilate((cv2.blur(np.abs(detail), (3, 3)) > EDGE_LEVELS).view(np.uint8), np.ones((7, 7), np.uint8))
     away = measure_stripes(detail * (1 - edges))
-    return away.present or away.peak_share > LEAST_PEAK_SHARE / 2
+    return away.present or away.peak_share > MIN_PEAK_SHARE / 2

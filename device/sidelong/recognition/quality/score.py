@@ -11,7 +11,7 @@ from sidelong.recognition.quality.measures import Quality
 WEIGHTS = np.array([-103.92, 1.375, -2.146, -3.623, 4.718, 0.73])
 EVEN_ODDS, POINTS_PER_LOG_ODDS = 25, 5
 FULL_DETAIL_PX = 160  # a wider iris matches no better
-LEAST_NOISE = 0.002  # nor does a cleaner one
+MIN_NOISE = 0.002  # nor does a cleaner one
 SECOND_DIFFERENCE = np.array([1, -2, 1]) / np.sqrt(6)  # white noise keeps its spread through it
 MEDIAN_DEVIATION = 0.6745  # of a standard normal
 
@@ -24,7 +24,7 @@ def _noise(strip: Strip) -> float:
 
 
 def features(quality: Quality, strip: Strip) -> Array:
-    width, noise = min(quality.iris_width_px, FULL_DETAIL_PX), max(_noise(strip), LEAST_NOISE)
+    width, noise = min(quality.iris_width_px, FULL_DETAIL_PX), max(_noise(strip), MIN_NOISE)
     logs = np.log(np.maximum([quality.contrast, noise, quality.blur, width], 1e-4))
     return np.array([1, *logs, 100 * quality.eye_confidence])
 

@@ -2,7 +2,7 @@
 
 enum { RAYS = 128, STEPS = 41 };          /* a band holds STEPS samples across the outline, on each ray */
 enum { FIRST_NEAR = 12, LAST_NEAR = 28 }; /* the steps that must be in view */
-enum { PUPIL_HARMONICS = 17, LIMBUS_HARMONICS = 5, END_STEPS = 10, MOST_RADIUS = 12 };
+enum { PUPIL_HARMONICS = 17, LIMBUS_HARMONICS = 5, END_STEPS = 10, MAX_RADIUS = 12 };
 
 typedef float band_t[STEPS][RAYS];
 /* On each ray: 1, then the cosine and the sine of each number of lobes. */
@@ -57,7 +57,7 @@ static float median_in_view(const float (*rows)[RAYS], int row_count, const floa
 }
 
 static void smooth(band_t band, float sigma_steps) {
-    float taps[MOST_RADIUS + 1], along[STEPS][RAYS], padded[RAYS + 4];
+    float taps[MAX_RADIUS + 1], along[STEPS][RAYS], padded[RAYS + 4];
     gaussian_taps(1, 2, taps);
     FOR(step, STEPS) {
         memcpy(padded + 2, band[step], sizeof band[step]);

@@ -12,7 +12,7 @@ from sidelong.recognition.segmentation.framing import LOCATOR_IRIS_PX, LOCATOR_S
 
 SMALLEST_IRIS_PX = 56
 PEAKS = 2  # of each zoom level
-LEAST_PROBABILITY = 0.12
+MIN_PROBABILITY = 0.12
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _look(locator: Network, image: Array, scale: float) -> Iterator[Detection]:
     row, column = np.divmod(np.arange(len(logit)), cells.shape[2])
     x, y = (column + 0.5) * LOCATOR_STRIDE + x_offset * radius, (row + 0.5) * LOCATOR_STRIDE + y_offset * radius
     for _ in range(PEAKS):
-        if probability[peak := probability.argmax()] < LEAST_PROBABILITY:
+        if probability[peak := probability.argmax()] < MIN_PROBABILITY:
             return
         agreeing = np.hypot(x - x[peak], y - y[peak]) < 0.6 * radius[peak]
         votes = agreeing * np.square(np.square(probability))

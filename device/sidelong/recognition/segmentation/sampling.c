@@ -2,9 +2,9 @@
 
 /* In three passes, so that only the fetching goes a sample at a time. */
 INLINE void interpolate(const layer_t *layer, const float *x, const float *y, int count, int fades, float *samples) {
-    int columns = layer->columns, rows = layer->rows, corners[MOST_SAMPLES];
-    float map[2][3], across[MOST_SAMPLES], down[MOST_SAMPLES], share[MOST_SAMPLES];
-    float upper[MOST_SAMPLES][2], lower[MOST_SAMPLES][2];
+    int columns = layer->columns, rows = layer->rows, corners[MAX_SAMPLES];
+    float map[2][3], across[MAX_SAMPLES], down[MAX_SAMPLES], share[MAX_SAMPLES];
+    float upper[MAX_SAMPLES][2], lower[MAX_SAMPLES][2];
     FOR(axis, 2)
         FOR(k, 3) map[axis][k] = layer->from_image[axis][k];
     FOR(i, count) {
@@ -35,9 +35,9 @@ void sample_map(const layer_t *layer, const float *x, const float *y, int count,
 
 /* For any number of points, each an x and a y. */
 void sample_points(const layer_t *layer, int64_t is_map, const float (*points)[2], int64_t count, float *samples) {
-    for (int64_t start = 0; start < count; start += MOST_SAMPLES) {
-        float x[MOST_SAMPLES], y[MOST_SAMPLES];
-        int here = count - start < MOST_SAMPLES ? count - start : MOST_SAMPLES;
+    for (int64_t start = 0; start < count; start += MAX_SAMPLES) {
+        float x[MAX_SAMPLES], y[MAX_SAMPLES];
+        int here = count - start < MAX_SAMPLES ? count - start : MAX_SAMPLES;
         FOR(i, here) x[i] = points[start + i][0], y[i] = points[start + i][1];
         (is_map ? sample_map : sample)(layer, x, y, here, samples + start);
     }

@@ -10,9 +10,9 @@ typedef struct {
     double image_height, image_width;
 } layer_t;
 
-enum { MOST_SAMPLES = 2 * COLUMNS };
+enum { MAX_SAMPLES = 2 * COLUMNS };
 
-/* Bilinear samples at up to MOST_SAMPLES points of the image. Past the grid's edge, the edge is repeated. */
+/* Bilinear samples at up to MAX_SAMPLES points of the image. Past the grid's edge, the edge is repeated. */
 void sample(const layer_t *layer, const float *x, const float *y, int count, float *samples);
 
 /* Likewise, but 0 past the grid's edge. */

@@ -17,8 +17,8 @@ from sidelong.recognition.segmentation.framing import SEGMENTER_IRIS_PX, SEGMENT
 from sidelong.recognition.segmentation.locate import SMALLEST_IRIS_PX, detections
 from sidelong.recognition.segmentation.sampling import Layer
 
-SURE = 0.9  # a confidence that ends the search
-MOST_DETECTIONS = 6
+MIN_CONFIDENCE = 0.9  # a confidence that ends the search
+MAX_DETECTIONS = 6
 
 _FLOATS = ArrayOf(np.float32)
 _logistic = kernel("logistic", _FLOATS, int, _FLOATS)
@@ -53,14 +53,14 @@ class Segmentation:
 def segment(bundle: Bundle, image: Array, near: Ellipse | None = None) -> Segmentation | None:
     """The most convincing iris in the frame, or None if nothing is shaped like one. It looks `near` there first."""
     best = _settle(bundle.segmenter, image, near.centre, near.major) if near else None
-    if best and best.confidence >= SURE:
+    if best and best.confidence >= MIN_CONFIDENCE:
         return best
-    for detection in islice(detections(bundle.locator, image), MOST_DETECTIONS):
+    for detection in islice(detections(bundle.locator, image), MAX_DETECTIONS):
         # Where the limbus is faint, a pupil can be taken for the whole of an iris that is too small to be one.
         found = _settle(bundle.segmenter, image, detection.centre, max(detection.radius, SMALLEST_IRIS_PX / 2))
         if found and (best is None or found.confidence > best.confidence):
             best = found
-        if best and best.confidence >= SURE:
+        if best and best.confidence >= MIN_CONFIDENCE:
             break
     return best
 

@@ -7,10 +7,10 @@ from sidelong.recognition.encoding.illumination import CLEAR_PROBABILITY
 from sidelong.recognition.pipeline import Reading
 from sidelong.rig.cameras.camera import ExposureConfig
 
-LEAST_MS = 0.02
+MIN_MS = 0.02
 BURNT_OUT = 250
 CLOSE_ENOUGH = 1.15  # a change costs the frames that are on their way
-MOST_STEP = 2.0
+MAX_STEP = 2.0
 TIMEOUT_S = 2.0  # longer than a blink
 
 
@@ -23,7 +23,7 @@ def iris_level(reading: Reading) -> float | None:
 def _while_searching(config: ExposureConfig, exposure_ms: float, unseen_s: float, frame_level: float) -> float:
     """Only here has the frame a say: no iris can be found in one that is burnt out."""
     if frame_level >= BURNT_OUT:
-        return max(exposure_ms / MOST_STEP, LEAST_MS)
+        return max(exposure_ms / MAX_STEP, MIN_MS)
     may_return = unseen_s > TIMEOUT_S and frame_level * config.ms / exposure_ms < BURNT_OUT / CLOSE_ENOUGH
     return config.ms if may_return else exposure_ms
 
@@ -39,4 +39,4 @@ def next_exposure_ms(
     wanted = config.iris_level / max(level, 1.0)
     if 1 / CLOSE_ENOUGH < wanted < CLOSE_ENOUGH:
         return exposure_ms
-    return float(np.clip(exposure_ms * np.clip(wanted, 1 / MOST_STEP, MOST_STEP), LEAST_MS, config.most_ms))
+    return float(np.clip(exposure_ms * np.clip(wanted, 1 / MAX_STEP, MAX_STEP), MIN_MS, config.most_ms))

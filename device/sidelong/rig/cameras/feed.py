@@ -17,7 +17,7 @@ from sidelong.rig.newest import Newest
 
 log = logging.getLogger(__name__)
 RETRY_S = 1.0
-MOST_BAD_IN_A_ROW = 10
+MAX_BAD_IN_A_ROW = 10
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Feed:
                     raise BadFrame("The camera sends the same frame again and again")
             except BadFrame:
                 self.bad_frames, bad = self.bad_frames + 1, bad + 1
-                if bad >= MOST_BAD_IN_A_ROW:
+                if bad >= MAX_BAD_IN_A_ROW:
                     raise
                 continue
             self.frames, bad, last = self.frames + 1, 0, image

@@ -17,7 +17,7 @@ from sidelong.rig.cameras.camera import BadFrame, timeout_at
 from sidelong.rig.extras import binding, unavailable_on
 
 USBFS_MEMORY = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
-LEAST_USBFS_MB = 100  # the kernel gives 16, and IDS asks for 1000
+MIN_USBFS_MB = 100  # the kernel gives 16, and IDS asks for 1000
 IDS_PEAK = ("usr/lib/*/ids-peak/cti", "usr/lib/ids/cti", "opt/ids-peak*/lib/*/ids-peak/cti")
 # A camera keeps what another program, or its start-up set, last gave these.
 FREE_RUNNING = {
@@ -35,7 +35,7 @@ def check_usbfs_memory() -> str:
     """USB3 Vision producers stream through the kernel's usbfs, and lose frames when its memory runs out."""
     if not USBFS_MEMORY.exists():
         return "this machine has no usbfs"
-    if 0 < (megabytes := int(USBFS_MEMORY.read_text())) < LEAST_USBFS_MB:
+    if 0 < (megabytes := int(USBFS_MEMORY.read_text())) < MIN_USBFS_MB:
         raise Unavailable(f"usbfs may use only {megabytes} MB, too little for a USB3 Vision camera")
     return f"{megabytes} MB" if megabytes else "no limit"
 

@@ -10,9 +10,9 @@ from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.rig.cameras.camera import BadFrame
 from sidelong.store.formats.frames import files_in, is_video, open_video, read_frames
-from sidelong.store.formats.images import Frame
+from sidelong.store.formats.images import FileFrame
 
-MOST_FPS = 1000  # a header may give its clock's rate in place of the frames'
+MAX_FPS = 1000  # a header may give its clock's rate in place of the frames'
 
 
 class ReplayCamera:
@@ -24,7 +24,7 @@ class ReplayCamera:
             next(read_frames(source))
         self.fps = fps or (_rate_of(source) if is_video(source) else None)
         self._files = cycle(files_in([source]))
-        self._frames: Iterator[Frame] = iter(())
+        self._frames: Iterator[FileFrame] = iter(())
 
     def read(self) -> Array:
         try:
@@ -43,4 +43,4 @@ class ReplayCamera:
 
 def _rate_of(video: Path) -> float | None:
     fps = open_video(video).get(cv2.CAP_PROP_FPS)
-    return fps if 0 < fps < MOST_FPS else None
+    return fps if 0 < fps < MAX_FPS else None

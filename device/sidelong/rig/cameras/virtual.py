@@ -14,7 +14,7 @@ from sidelong.simulator.behaviour import Behaviour
 from sidelong.simulator.presentations import Light, Presentation, present
 from sidelong.simulator.scene import Eye, calm_scene
 from sidelong.simulator.sensor import expose, swayed
-from sidelong.simulator.tracing import View
+from sidelong.simulator.tracing import Viewpoint
 
 WIDTH, HEIGHT, PX_PER_MM = 480, 360, 17.0
 # The pupil swings as widely and quickly as a real one does under a changing light, so that nobody waits for the demo.
@@ -25,7 +25,7 @@ UNREST = np.array([[0.08, 0.7, 0.0]])
 def _light(subject: int, eye: str, presentation: Presentation, angle_deg: float) -> Light:
     if subject == 0:
         return lambda _: np.full((HEIGHT, WIDTH), 0.12, np.float32)
-    view = View(WIDTH, HEIGHT, WIDTH / 2, HEIGHT / 2, PX_PER_MM, angle_deg)
+    view = Viewpoint(WIDTH, HEIGHT, WIDTH / 2, HEIGHT / 2, PX_PER_MM, angle_deg)
     scene = replace(calm_scene(np.random.default_rng(subject), view), exposure=0.55)
     return present(presentation, Eye.draw(subject) if eye == "left" else Eye.draw(subject, 1), scene)
 

@@ -37,9 +37,9 @@ class _Bus:
         self.card_queued, self.deadline = False, 0.0
         self._last = self._with_card = b""
 
-    def read(self, most_bytes: int) -> bytes:
+    def read(self, max_bytes: int) -> bytes:
         try:
-            return bytes(self.port.read(most_bytes))
+            return bytes(self.port.read(max_bytes))
         except PORT_ERRORS as error:
             self.error = error
             return b""

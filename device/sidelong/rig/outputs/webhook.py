@@ -20,17 +20,17 @@ from sidelong.rig.extras import unavailable_on
 from sidelong.rig.outputs.output import FRESH_S, Grant
 from sidelong.store.files import read_text
 
-LEAST_SECRET_BYTES = 16
+MIN_SECRET_BYTES = 16
 
 
 def _read_secret(path: Path) -> bytes:
     with suppress(UnicodeError, binascii.Error):
         text = "".join(read_text(path, 1000).split()).removeprefix("whsec_").rstrip("=")
         secret = base64.b64decode(text.encode("ascii") + b"=" * (-len(text) % 4), validate=True)
-        if len(secret) >= LEAST_SECRET_BYTES:
+        if len(secret) >= MIN_SECRET_BYTES:
             return secret
     raise InputError(
-        f"{path} must hold whsec_ and at least {LEAST_SECRET_BYTES} random bytes in base64, "
+        f"{path} must hold whsec_ and at least {MIN_SECRET_BYTES} random bytes in base64, "
         "as this prints: echo whsec_$(openssl rand -base64 32)"
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 from sidelong.inference.bundle import Bundle
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.rig.cameras.settings import VirtualConfig
-from sidelong.rig.seat import MOST_SUBJECTS, Seat
+from sidelong.rig.seat import MAX_SUBJECTS, Seat
 from sidelong.rig.stages.arm import Arm
 from sidelong.station.capture.evaluator import Evaluator
 from sidelong.station.capture.recorder import Recorder
@@ -77,4 +77,4 @@ def _seat_simulated_subject(seat: Seat, captures: Captures, session: Session) ->
         seat.subject = own
     else:
         while (seat.subject, False) in numbers:
-            seat.subject = seat.subject % MOST_SUBJECTS + 1
+            seat.subject = seat.subject % MAX_SUBJECTS + 1

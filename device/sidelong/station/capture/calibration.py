@@ -14,13 +14,13 @@ from sidelong.station.live.frame_loop import FrameLoop
 from sidelong.store.datasets.session import Session
 
 FRAMES = 7  # at each stop
-LEAST_STOPS, LEAST_SPAN_DEG = 3, 30.0
-LEAST_SCALE = 0.2  # below this, gaze does not follow at all
+MIN_STOPS, MIN_SPAN_DEG = 3, 30.0
+MIN_SCALE = 0.2  # below this, gaze does not follow at all
 GOOD_SCALE, GOOD_OFFSET_DEG = 0.1, 7.0  # an eye's optical axis is some 5 degrees from where it looks
 
 
 @dataclass(frozen=True)
-class Calibration:
+class StageCalibration:
     offset_deg: float
     scale: float
     sign: int
@@ -49,27 +49,27 @@ def recorded_yaws(session: Session) -> dict[float, list[float]]:
     return {shots[0].stage_deg: [shot.yaw_deg for shot in shots if shot.yaw_deg is not None] for shots in moving}
 
 
-def calibrate(yaws: Mapping[float, Sequence[float]], stage: StageSettings | None = None) -> Calibration:
+def calibrate(yaws: Mapping[float, Sequence[float]], stage: StageSettings | None = None) -> StageCalibration:
     """By Theil and Sen's line, as gaze near the front can be far out."""
     points = sorted((stage_deg, median(seen)) for stage_deg, seen in yaws.items() if seen)
-    if len(points) < LEAST_STOPS or points[-1][0] - points[0][0] < LEAST_SPAN_DEG:
-        raise InputError(f"Calibrating needs an eye at {LEAST_STOPS} stops or more, over {LEAST_SPAN_DEG:g} degrees")
+    if len(points) < MIN_STOPS or points[-1][0] - points[0][0] < MIN_SPAN_DEG:
+        raise InputError(f"Calibrating needs an eye at {MIN_STOPS} stops or more, over {MIN_SPAN_DEG:g} degrees")
     slope = median((y2 - y1) / (x2 - x1) for (x1, y1), (x2, y2) in combinations(points, 2))
     offset = median(y - slope * x for x, y in points)
     faults = _faults(slope, offset)
-    return Calibration(
+    return StageCalibration(
         offset_deg=round(offset, 2),
         scale=round(abs(slope), 3),
         sign=-1 if slope < 0 else 1,
         residual_deg=round(median(abs(offset + slope * x - y) for x, y in points), 2),
         stops=[{"stage_deg": x, "yaw_deg": round(y, 2)} for x, y in points],
         advice=" ".join(faults) or "Gaze follows the stage.",
-        settings=_corrected(stage, slope, offset) if faults and abs(slope) >= LEAST_SCALE else {},
+        settings=_corrected(stage, slope, offset) if faults and abs(slope) >= MIN_SCALE else {},
     )
 
 
 def _faults(slope: float, offset: float) -> list[str]:
-    if abs(slope) < LEAST_SCALE:
+    if abs(slope) < MIN_SCALE:
         return ["Gaze does not follow the stage: the camera does not move, or the subject's eye follows it."]
     found = {
         "The stage turns the other way, or the picture is mirrored.": slope < 0,

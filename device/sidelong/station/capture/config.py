@@ -11,17 +11,17 @@ from sidelong.angles import parse_angles
 from sidelong.errors import InputError
 from sidelong.recognition.quality.measures import Quality
 from sidelong.store.datasets.headings import SYNONYMS
-from sidelong.store.datasets.session import Plan, Shot, Side
+from sidelong.store.datasets.session import CapturePlan, Shot, Side
 from sidelong.validation import first_fault, not_one_of
 
 CONSENT = "I agree that pictures of my eye are taken and kept for iris research, and I can have them erased."
 FIELD_NAME = re.compile(r"[^\W\d_]\w{0,39}")
-MOST_CHARACTERS = 200
+MAX_CHARACTERS = 200
 OWN_COLUMNS = {"path", "subject", "eye", "angle", "mask", "visit", "session", "person", "day", "seconds"}
 Choices = tuple[Annotated[str, BeforeValidator(str)], ...]  # none for free text
 
 
-class CaptureConfig(Plan):
+class CaptureConfig(CapturePlan):
     consent: str = Field(CONSENT, min_length=1, max_length=4000)
     seconds: float = Field(30, gt=0, le=3600, description="Without a good frame, before the stop is left for later")
     check_identity: bool = True
@@ -42,11 +42,11 @@ class CaptureConfig(Plan):
             taken.add(name)
         return self
 
-    def plan(self, angles: Sequence[float] | str | None, frames: int | None) -> Plan:
+    def plan(self, angles: Sequence[float] | str | None, frames: int | None) -> CapturePlan:
         """This one, but for what is given."""
         angles = parse_angles(angles) if isinstance(angles, str) else angles
         try:
-            return Plan(
+            return CapturePlan(
                 angles=self.angles if angles is None else tuple(angles),
                 frames=self.frames if frames is None else frames,
                 keep_refused=self.keep_refused,
@@ -63,8 +63,8 @@ class CaptureConfig(Plan):
                 raise InputError(f"Declare {name!r} in the rig file, under [capture.subject_fields] or session_fields")
             if name not in declared:
                 raise InputError(f"The field {not_one_of(name, list(declared))}")
-            if len(value) > MOST_CHARACTERS or not "".join(value.split(" ")).isprintable():
-                raise InputError(f"{name}: give one line of at most {MOST_CHARACTERS} plain characters")
+            if len(value) > MAX_CHARACTERS or not "".join(value.split(" ")).isprintable():
+                raise InputError(f"{name}: give one line of at most {MAX_CHARACTERS} plain characters")
             spellings = {choice.casefold(): choice for choice in declared[name]}
             if spellings and value.casefold() not in spellings:
                 raise InputError(f"{name}: {not_one_of(value, list(declared[name]))}")

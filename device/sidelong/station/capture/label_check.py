@@ -20,14 +20,14 @@ from sidelong.station.capture.surroundings import likeness, surroundings
 Kind = Literal["other_label", "other_iris", "wrong_angle", "not_ahead", "stage_still"]
 OF_IDENTITY: frozenset[Kind] = frozenset({"other_label", "other_iris"})
 OF_GAZE: frozenset[Kind] = frozenset({"wrong_angle", "not_ahead", "stage_still"})
-LEAST_TAKES, LEAST_S = 5, 1.0  # that a doubt must last; a glance is shorter
+MIN_TAKES, MIN_S = 5, 1.0  # that a doubt must last; a glance is shorter
 # False-match rates: to take a frame for the subject's; past which it is plainly not; to take it for another's.
 OWN_FMR, IMPOSTOR_FMR, OTHER_FMR = 1e-4, 1e-3, 1e-8
-LEAST_INFORMATION = 300  # independent bits; with fewer, the subject's own eye may look like an impostor's
+MIN_INFORMATION = 300  # independent bits; with fewer, the subject's own eye may look like an impostor's
 YAW_SLACK_DEG, UNCERTAINTIES = 13.0, 2.5
 EITHER_SIDE_DEG = 20.0  # up to here a real eye is often read as turned to the wrong side
 UNSURE_OF_SIDE = 0.1
-LEAST_STEP_DEG, STILL_DEG = 8.0, 3.5
+MIN_STEP_DEG, STILL_DEG = 8.0, 3.5
 # Near the front, estimated gaze may not change in an honest step, and may jump with none. So the eye's surroundings
 # decide, by their likeness: enough to doubt the step; to deny it if gaze is still too; to deny it whatever gaze does.
 SIMILAR_VIEW, SAME_VIEW, IDENTICAL_VIEW = 0.8, 0.88, 0.95
@@ -100,7 +100,7 @@ class LabelCheck:
         self.pending_alarm = next(
             (Alarm(each.kind, self._angle_deg, each.reason) for each in doubts if each.plain), None
         )
-        if doubts and (len(self._doubted_s) < LEAST_TAKES or time_s - self._doubted_s[0] < LEAST_S):
+        if doubts and (len(self._doubted_s) < MIN_TAKES or time_s - self._doubted_s[0] < MIN_S):
             return "looked_away" if gaze else "hold"
         if self.pending_alarm:
             return self.pending_alarm
@@ -124,7 +124,7 @@ class LabelCheck:
             return None
         self._distances.append(min(distances))
         plain = median(self._distances) > threshold_for(IMPOSTOR_FMR, tries)
-        rich = max(probe.codes[0].information for probe in probes) >= LEAST_INFORMATION
+        rich = max(probe.codes[0].information for probe in probes) >= MIN_INFORMATION
         reason = "This is not the iris that was recorded under this label: someone else, or the other eye."
         return _Doubt("other_iris", plain and rich, reason)
 

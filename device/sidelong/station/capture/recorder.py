@@ -18,7 +18,7 @@ from sidelong.station.events import Events
 from sidelong.station.live.frame_loop import FrameLoop
 from sidelong.station.rig_lock import RigLock
 from sidelong.store.datasets.captures import OpenSession, now
-from sidelong.store.datasets.session import Equipment, Override, Plan, Session, Side
+from sidelong.store.datasets.session import CapturePlan, Equipment, Override, Session, Side
 
 log = logging.getLogger(__name__)
 LASTING_OVERRIDES = {"other_label", "not_ahead"}  # these would come again at every stop
@@ -57,7 +57,7 @@ class Recorder:
         self,
         subject: str,
         eye: Side,
-        plan: Plan,
+        plan: CapturePlan,
         consent: bool,
         visit: int | None = None,
         fields: Mapping[str, str] | None = None,

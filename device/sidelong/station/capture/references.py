@@ -8,13 +8,13 @@ from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.pipeline import Pipeline, Reading
-from sidelong.station.capture.label_check import LEAST_STEP_DEG, EarlierView, OtherEye
+from sidelong.station.capture.label_check import MIN_STEP_DEG, EarlierView, OtherEye
 from sidelong.station.capture.surroundings import surroundings
 from sidelong.store.datasets.captures import Captures
 from sidelong.store.datasets.session import Session, Shot
 from sidelong.store.formats.images import read_image
 
-MOST_OWN_SESSIONS = 3
+MAX_OWN_SESSIONS = 3
 VIEW_FRAMES = 4
 
 
@@ -47,7 +47,7 @@ class References:
         """Of this session and the eye's latest others: a frame of the moving camera from each stop, and the best."""
         earlier = [other for other in recorded if other.same_eye(session) and other.id != session.id and other.shots]
         templates = []
-        for each in [session, *earlier[:MOST_OWN_SESSIONS]]:
+        for each in [session, *earlier[:MAX_OWN_SESSIONS]]:
             shots = [_richest(take[0] for take in stop.takes) for stop in each.stops if stop.takes]
             shots += [_richest(shot for _, shot in each.shots)] if shots else []
             templates += [self._template(each, shot) for shot in shots]
@@ -64,7 +64,7 @@ class References:
 
     def last_view(self, session: Session, angle_deg: float) -> EarlierView | None:
         """From the stop that was recorded last, of those far enough from this angle to look different."""
-        stops = [stop for stop in session.stops if stop.takes and abs(stop.angle_deg - angle_deg) >= LEAST_STEP_DEG]
+        stops = [stop for stop in session.stops if stop.takes and abs(stop.angle_deg - angle_deg) >= MIN_STEP_DEG]
         if not stops:
             return None
         stop = max(stops, key=lambda stop: stop.takes[-1][0].time)

@@ -8,7 +8,7 @@ from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.rig.stages.arm import Arm
 from sidelong.rig.stages.stage import StageSettings
-from sidelong.station.capture.calibration import Calibration, calibrate, recorded_yaws, sweep
+from sidelong.station.capture.calibration import StageCalibration, calibrate, recorded_yaws, sweep
 from sidelong.station.capture.evaluator import Evaluator
 from sidelong.station.capture.recorder import Recorder
 from sidelong.station.capture.sessions import frame_jpeg, overview, session_files
@@ -17,7 +17,7 @@ from sidelong.station.rig_lock import RigLock
 from sidelong.store.datasets.session import Session, Side
 from sidelong.store.formats.archives import zipped
 
-__all__ = ["Calibration", "Capturing", "Session", "Side"]
+__all__ = ["Capturing", "Session", "Side", "StageCalibration"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Capturing:
     def confirm(self, angle_deg: float) -> None:
         self.arm.confirm(angle_deg)
 
-    def calibrate(self, angles: Sequence[float] | str | None = None) -> Calibration:
+    def calibrate(self, angles: Sequence[float] | str | None = None) -> StageCalibration:
         """Sweeps the arm past whoever is seated, and keeps no frame."""
         config = self.study.config
         with self.rig_lock.take("calibration") as halt:
@@ -82,7 +82,7 @@ class Capturing:
                 raise Unavailable("The calibration was stopped")
         return calibrate(yaws, self.stage)
 
-    def calibration_of(self, session_id: str) -> Calibration:
+    def calibration_of(self, session_id: str) -> StageCalibration:
         return calibrate(recorded_yaws(self.session(session_id)))
 
     def release(self, sessions: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ from sidelong.station.capture.export import Files, content_of, exported_files
 from sidelong.station.capture.roster import RosterEntry, roster
 from sidelong.station.capture.sessions import overview
 from sidelong.station.people import People
-from sidelong.store.datasets.session import Label, Plan, Session, Side
+from sidelong.store.datasets.session import CapturePlan, Label, Session, Side
 from sidelong.store.files import DRAFT, private_folder, put_in_place, write_private
 from sidelong.validation import Strict
 
@@ -53,7 +53,7 @@ class Study:
         self.config.require_choices(of_subject | of_session)
         return of_subject, of_session
 
-    def begin(self, subject: str, eye: Side, plan: Plan, visit: int | None, fields: Mapping[str, str]) -> str:
+    def begin(self, subject: str, eye: Side, plan: CapturePlan, visit: int | None, fields: Mapping[str, str]) -> str:
         (of_subject, of_session), earlier = self.check_fields(subject, fields), self.sessions_of(subject)
         person = self._people.subject_named(subject)
         self._set_subject_fields(earlier, of_subject)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from sidelong.recognition.pipeline import Reading
 from sidelong.station.live.frame_loop import Observation
 
-WINDOW, LEAST_SEEN = 15, 3
-LEAST_OPEN, MOST_BLUR = 0.8, 1.25  # against the window's medians
-PAIR_PERIODS, LEAST_PAIR_S = 0.6, 0.03
+WINDOW, MIN_SEEN = 15, 3
+MIN_OPEN, MAX_BLUR = 0.8, 1.25  # against the window's medians
+PAIR_PERIODS, MIN_PAIR_S = 0.6, 0.03
 
 
 class Objection(NamedTuple):
@@ -31,11 +31,11 @@ class Steadiness:
         share, blur = reading.quality.usable_share, reading.quality.blur
         self._seen.append((share, blur))
         usual_share, usual_blur = map(median, zip(*self._seen, strict=True))
-        if share < LEAST_OPEN * usual_share:
+        if share < MIN_OPEN * usual_share:
             return Objection("half_blink", "Open the eye wider.")
-        if blur > MOST_BLUR * usual_blur:
+        if blur > MAX_BLUR * usual_blur:
             return Objection("unsteady", "Hold still.")
-        return Objection(None, "Hold still.") if len(self._seen) < LEAST_SEEN else None
+        return Objection(None, "Hold still.") if len(self._seen) < MIN_SEEN else None
 
 
 def same_moment(
@@ -47,4 +47,4 @@ def same_moment(
         return abs(pair[0].frame.arrived - pair[1].frame.arrived)
 
     closest = min(((first, second) for first in firsts for second in seconds), key=apart_s, default=None)
-    return closest if closest and apart_s(closest) <= max(PAIR_PERIODS / fps, LEAST_PAIR_S) else None
+    return closest if closest and apart_s(closest) <= max(PAIR_PERIODS / fps, MIN_PAIR_S) else None

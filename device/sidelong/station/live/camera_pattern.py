@@ -14,7 +14,7 @@ from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
-from sidelong.recognition.patterns.flat_field import LEAST_EYES, LEAST_STRENGTH, MEMORY, FlatFieldLearner
+from sidelong.recognition.patterns.flat_field import MEMORY, MIN_EYES, MIN_STRENGTH, FlatFieldLearner
 from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.store.files import write_private
@@ -78,7 +78,7 @@ class PatternLearner:
         self._seen.append((eye.iris, template))
         self._stripes.append(reading.stripes_removed)
         eyes, field = self.pattern.eyes, self.pattern.flat_field
-        self._without = self._without + 1 if field and field.strength_in(image) < LEAST_STRENGTH else 0
+        self._without = self._without + 1 if field and field.strength_in(image) < MIN_STRENGTH else 0
         if self._without >= RECENT:
             eyes, field, self._learner, self._without = 0, None, None, 0
         if not self._learner or self._learner.shape != image.shape:
@@ -131,5 +131,5 @@ def _described(pattern: CameraPattern) -> str:
     if flaws := _flaws(pattern):
         raise Unavailable(f"it adds {flaws}")
     if pattern.flat_field is None:
-        return f"still learning: {pattern.eyes} eyes seen, and it takes at least {LEAST_EYES}"
+        return f"still learning: {pattern.eyes} eyes seen, and it takes at least {MIN_EYES}"
     return f"no fixed pattern in {pattern.eyes} eyes"

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.drift import RECENT_ATTEMPTS, ImpostorScores, deviate_at, drift_of
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.template import Template
@@ -29,7 +29,7 @@ UNKNOWN_PROBES = 8  # are told apart, in turn; more would let one stranger's ret
 
 
 class ImpostorMonitor:
-    def __init__(self, data: Path, matcher: Matcher, sample: Callable[[Template, int], Sequence[Enrolled]]) -> None:
+    def __init__(self, data: Path, matcher: Matcher, sample: Callable[[Template, int], Sequence[Reference]]) -> None:
         """`sample` draws up to so many enrolled views, at random, that a probe can be compared with."""
         self._path, self._matcher, self._sample = data / FILE, matcher, sample
         # Scores mean nothing under another encoder or calibration.

@@ -21,9 +21,9 @@ def data_url(picture: bytes | None) -> str | None:
     return f"data:image/jpeg;base64,{base64.b64encode(picture).decode()}" if picture else None
 
 
-def picture_of(observation: Observation | None, kind: Kind, most_side: int | None = None) -> bytes | None:
+def picture_of(observation: Observation | None, kind: Kind, max_side: int | None = None) -> bytes | None:
     if observation is None:
         return None
     if kind == "strip":
         return jpeg(strip_picture(observation.reading.strip)) if observation.reading.strip else None
-    return jpeg(overlay(observation.frame.image, observation.reading if kind == "overlay" else None, most_side))
+    return jpeg(overlay(observation.frame.image, observation.reading if kind == "overlay" else None, max_side))

@@ -41,8 +41,8 @@ BY_REFUSAL = {
     "not_live": "refused",
 }
 BY_OUTCOME = {"match": "match", "enrolled": "enrolled", "no match": "no_match"}
-MOST_IRIS_SHARE = 0.75  # of the picture's shorter side
-LEAST_MARGIN = 0.5  # between the iris and the picture's edge, in iris radii
+MAX_IRIS_SHARE = 0.75  # of the picture's shorter side
+MIN_MARGIN = 0.5  # between the iris and the picture's edge, in iris radii
 
 
 class ScreenConfig(Strict):
@@ -67,11 +67,11 @@ def _placing(reading: Reading, height: int, width: int) -> str | None:
     outline = reading.geometry.iris.points(16)
     (left, top), (right, bottom) = outline.min(axis=0), outline.max(axis=0)
     size = max(right - left, bottom - top)
-    if size > MOST_IRIS_SHARE * min(height, width):
+    if size > MAX_IRIS_SHARE * min(height, width):
         return "back"
     # The camera faces the person, so an eye at the picture's left edge has gone too far to their own right.
     margins = {"left": left, "right": width - right, "down": top, "up": height - bottom}
-    least = min(LEAST_MARGIN * size / 2, (min(height, width) - size) / 4)
+    least = min(MIN_MARGIN * size / 2, (min(height, width) - size) / 4)
     way = min(margins, key=lambda way: margins[way])
     return way if margins[way] < least else None
 

@@ -11,7 +11,7 @@ from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 2.0, 60.0
-FORGET_S, MOST_EYES = 900.0, 200
+FORGET_S, MAX_EYES = 900.0, 200
 HOUR_S = 3600.0
 
 
@@ -34,7 +34,7 @@ class Throttle:
 
     def __init__(self, matcher: Matcher, free_failures: int) -> None:
         self._matcher, self._free = matcher, free_failures
-        self._streaks: deque[_Streak] = deque(maxlen=MOST_EYES)  # the latest last
+        self._streaks: deque[_Streak] = deque(maxlen=MAX_EYES)  # the latest last
         self._lock = threading.RLock()
 
     def forget_old(self, now: float) -> None:
@@ -45,7 +45,7 @@ class Throttle:
     def _of(self, claim: str | None, template: Template) -> list[_Streak]:
         streaks = [streak for streak in self._streaks if streak.claim == claim]
         found = self._matcher.against([streak.template for streak in streaks], template)
-        same = threshold_for(comparisons=MOST_EYES)
+        same = threshold_for(comparisons=MAX_EYES)
         return [streak for streak, each in zip(streaks, found, strict=True) if each.distance <= same]
 
     def check(self, claim: str | None, template: Template, now: float) -> None:

@@ -9,7 +9,7 @@ from sidelong.station.live.visit import Visit, same_eye, shows_attack
 
 CHANGE_FRAMES = 3  # usable ones in a row that show one other eye; fewer may be poor pictures of the same
 ATTACK_FRAMES = 8  # in a row; a live eye gives a stray one
-MOST_HELD = 30
+MAX_HELD = 30
 BLINK_S = 0.7  # an eye that has been out of sight no longer than this is taken to be there
 BLIND_S = 30.0  # after this long without frames, anyone may be there
 
@@ -81,7 +81,7 @@ class Tracker:
             if enough:
                 self.visit.see(templates[-1])
             yield from self._release()
-        elif enough or len(readings) >= MOST_HELD or not (templates or attacks):
+        elif enough or len(readings) >= MAX_HELD or not (templates or attacks):
             yield from self._release()
 
     def _release(self) -> Iterator[Step]:

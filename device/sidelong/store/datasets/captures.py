@@ -17,7 +17,7 @@ from pathlib import Path
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
 from sidelong.store.datasets import manifest
-from sidelong.store.datasets.session import FORMAT, Consent, Label, Plan, Session, Stop
+from sidelong.store.datasets.session import FORMAT, CapturePlan, Consent, Label, Session, Stop
 from sidelong.store.datasets.session_manifest import manifest_of, read_rows, relabelled
 from sidelong.store.files import DRAFT, erase_folder, locked, private_folder, put_in_place, sweep_drafts, write_private
 from sidelong.store.formats.images import write_png
@@ -145,7 +145,7 @@ class Captures:
             if (found.person == person if found.person and person else found.subject in (name, clean_name(name)))
         ]
 
-    def create(self, label: Label, plan: Plan, statement: str) -> str:
+    def create(self, label: Label, plan: CapturePlan, statement: str) -> str:
         session = Session(
             **label.model_dump(),
             id=new_id(),

@@ -20,7 +20,7 @@ COLUMNS = ("path", "subject", "eye", "angle", "mask")
 EYES = {"": "", **dict.fromkeys(("left", "l", "os"), "left"), **dict.fromkeys(("right", "r", "od"), "right")}
 PRESENTATIONS = {"": "live", "bona fide": "live"} | {kind: kind for kind in ("live", "print", "lens", "artificial")}
 CHOICES = (("eye", EYES, "left, right, L or R"), ("presentation", PRESENTATIONS, "live, print, lens or artificial"))
-MOST_ROWS, MOST_BYTES = 100_000, 100_000_000
+MAX_ROWS, MAX_BYTES = 100_000, 100_000_000
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def read_manifest(path: Path, rejected: list[tuple[str, str]] | None = None) -> 
     places: dict[Path, str] = {}
     faults: list[tuple[str, str]] = []
     # Counted first, so that a file past the limit is refused without looking for its images.
-    if len(listed := list(islice(_listed(path), MOST_ROWS + 1))) > MOST_ROWS:
-        raise InputError(f"{path} is past the limit of {MOST_ROWS:,} rows")
+    if len(listed := list(islice(_listed(path), MAX_ROWS + 1))) > MAX_ROWS:
+        raise InputError(f"{path} is past the limit of {MAX_ROWS:,} rows")
     try:
         headings = {header: _headings(header, listed) for header in {tuple(cells) for *_, cells in listed}}
     except ValueError as error:
@@ -89,7 +89,7 @@ def _listed(path: Path) -> Iterator[tuple[str, Path, dict[str, str]]]:
 
 
 def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    return records(path, COLUMNS[:2], list(SYNONYMS), MOST_BYTES, our_headings)
+    return records(path, COLUMNS[:2], list(SYNONYMS), MAX_BYTES, our_headings)
 
 
 def _headings(header: tuple[str, ...], listed: list[tuple[str, Path, dict[str, str]]]) -> dict[str, str]:

@@ -22,7 +22,7 @@ def pseudonym(person: str) -> str:
     return "S" + hashlib.sha256(person.encode()).hexdigest()[:10]
 
 
-class Plan(Strict):
+class CapturePlan(Strict):
     angles: tuple[Angle, ...] = Field(PAPERS_ANGLES, min_length=1, max_length=181)
     frames: int = Field(10, ge=1, le=100, description="At each stop, from each camera")
     keep_refused: bool = Field(False, description="Also keep up to that many refused frames")

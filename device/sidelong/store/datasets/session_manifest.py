@@ -14,13 +14,13 @@ from sidelong.store.formats.tables import as_csv, records
 
 FIRST_COLUMNS = ("path", "subject", "eye", "angle")
 OF_ONE_FRAME = {"mask"}  # never true of the frame that replaces it
-MOST_BYTES = 100_000_000
+MAX_BYTES = 100_000_000
 Cells = dict[str, object]
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
     """Under lower-case headings."""
-    return [cells for _, cells in records(path, FIRST_COLUMNS[:1], (), MOST_BYTES)]
+    return [cells for _, cells in records(path, FIRST_COLUMNS[:1], (), MAX_BYTES)]
 
 
 def _own_cells(session: Session, stop: Stop, shot: Shot) -> Cells:
@@ -39,7 +39,7 @@ def rows_of(session: Session, path: Path) -> list[Cells]:
     if not (path.exists() and (earlier := read_rows(path))):
         return rows
     own = {column.lower() for row in rows for column in row}
-    text, by_file, by_stop = read_text(path, MOST_BYTES), {row["path"]: row for row in earlier}, _by_stop(earlier)
+    text, by_file, by_stop = read_text(path, MAX_BYTES), {row["path"]: row for row in earlier}, _by_stop(earlier)
     for column in [column for column in earlier[0] if column and column not in own]:
         as_typed = re.search(rf"(?<!\w){re.escape(column)}(?!\w)", text, re.IGNORECASE)
         throughout = _shared(earlier, column)

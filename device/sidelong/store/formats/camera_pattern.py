@@ -15,7 +15,7 @@ from sidelong.store.files import read_at_most
 MAGIC, FORMAT = b"SLCP", 1
 HEADER = struct.Struct("<4sHIffHH")  # magic, format, eyes, stripes, contrast, rows, columns
 STEP = 1 / 512  # of a gain's logarithm
-MOST_BYTES = 64_000_000
+MAX_BYTES = 64_000_000
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ def pattern_to_bytes(pattern: CameraPattern) -> bytes:
 
 
 def read_pattern(path: Path) -> CameraPattern:
-    content = read_at_most(path, MOST_BYTES)
+    content = read_at_most(path, MAX_BYTES)
     try:
         magic, version, eyes, stripes, contrast, rows, columns = HEADER.unpack_from(content)
-        steps = np.frombuffer(zlib.decompressobj().decompress(content[HEADER.size :], MOST_BYTES), np.int8)
+        steps = np.frombuffer(zlib.decompressobj().decompress(content[HEADER.size :], MAX_BYTES), np.int8)
         gains = steps.reshape(rows, columns) * np.float32(STEP)
         readable = (magic, version) == (MAGIC, FORMAT) and math.isfinite(stripes + contrast)
     except (struct.error, zlib.error, ValueError):

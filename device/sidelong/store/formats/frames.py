@@ -10,8 +10,8 @@ import cv2
 from sidelong.errors import InputError
 from sidelong.store.files import read_at_most
 from sidelong.store.formats.images import (
-    MOST_BYTES,
-    Frame,
+    MAX_BYTES,
+    FileFrame,
     check_frame_count,
     check_size,
     decode_frames,
@@ -20,7 +20,7 @@ from sidelong.store.formats.images import (
     naming_faults,
 )
 
-MOST_UPLOADED_FRAMES = 900
+MAX_UPLOADED_FRAMES = 900
 VIDEO_SUFFIXES = (
     *(".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg"),
     *(".ts", ".mts", ".flv", ".ogv", ".3gp", ".y4m", ".mjpg", ".mjpeg", ".h264", ".h265"),
@@ -46,21 +46,21 @@ def _folder_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda file: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name), file.name))
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
+def read_frames(path: Path) -> Iterator[FileFrame]:
     """One file's frames, each decoded when it is asked for. There is at least one, or an `InputError`."""
     if is_video(path):
         return _video_frames(path, str(path))
-    return decode_frames(read_at_most(path, MOST_BYTES), str(path))
+    return decode_frames(read_at_most(path, MAX_BYTES), str(path))
 
 
-def uploaded_frames(content: bytes, name: str) -> Iterator[Frame]:
+def uploaded_frames(content: bytes, name: str) -> Iterator[FileFrame]:
     """As `read_frames`, of a file that must not touch the disk, on a station that has other work to do."""
     with os.fdopen(os.memfd_create("upload"), "wb", buffering=0) as file:  # OpenCV opens a video only by its path
         file.write(content)
         in_memory = Path(f"/proc/self/fd/{file.fileno()}")
         for frame in _video_frames(in_memory, name) if is_video(Path(name)) else decode_frames(content, name):
-            if (frame.number or 1) > MOST_UPLOADED_FRAMES:
-                raise InputError(f"Cannot read {name}: it is past an upload's limit of {MOST_UPLOADED_FRAMES} frames")
+            if (frame.number or 1) > MAX_UPLOADED_FRAMES:
+                raise InputError(f"Cannot read {name}: it is past an upload's limit of {MAX_UPLOADED_FRAMES} frames")
             yield frame
 
 
@@ -70,7 +70,7 @@ def open_video(path: Path) -> cv2.VideoCapture:
         return cv2.VideoCapture(f"/dev/fd/{file.fileno()}", cv2.CAP_FFMPEG)
 
 
-def _video_frames(path: Path, name: str) -> Iterator[Frame]:
+def _video_frames(path: Path, name: str) -> Iterator[FileFrame]:
     with naming_faults(name):
         video, number = open_video(path), 0
         try:
@@ -80,7 +80,7 @@ def _video_frames(path: Path, name: str) -> Iterator[Frame]:
                 video.set(cv2.CAP_PROP_CONVERT_RGB, 0)
             while (pixels := video.read()[1]) is not None:
                 check_frame_count(number := number + 1)  # not every header gives the count
-                yield Frame(eight_bit(pixels) if deep else cv2.extractChannel(pixels, 2), number)
+                yield FileFrame(eight_bit(pixels) if deep else cv2.extractChannel(pixels, 2), number)
         finally:
             video.release()
         if not number:

@@ -18,7 +18,7 @@ from sidelong.errors import InputError
 from sidelong.store.files import read_at_most, write_private
 from sidelong.store.formats import iso
 
-MOST_PIXELS, MOST_BYTES, MOST_FRAMES = 50_000_000, 400_000_000, 20_000
+MAX_PIXELS, MAX_BYTES, MAX_FRAMES = 50_000_000, 400_000_000, 20_000
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "JPEG2000", "WEBP")
 SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm"),
@@ -31,7 +31,7 @@ BRIGHTEST_HIGHLIGHT = 3  # times the brightest patch
 
 
 @dataclass(frozen=True)
-class Frame:
+class FileFrame:
     pixels: Array  # 8-bit grey
     number: int | None = None  # from 1, in a file that can hold several
     eye: str = ""  # "left" or "right", if the file says so
@@ -54,7 +54,7 @@ def naming_faults(name: object) -> Iterator[None]:
 
 def read_image(path: Path) -> Array:
     """The one image in a file. Colour is read through its red channel, which shows an iris most as infrared does."""
-    return decode_image(read_at_most(path, MOST_BYTES), str(path))
+    return decode_image(read_at_most(path, MAX_BYTES), str(path))
 
 
 def decode_image(content: bytes, name: str) -> Array:
@@ -64,29 +64,29 @@ def decode_image(content: bytes, name: str) -> Array:
     return first.pixels
 
 
-def decode_frames(content: bytes, name: str) -> Iterator[Frame]:
+def decode_frames(content: bytes, name: str) -> Iterator[FileFrame]:
     """Each page of an image file, or each image of an ISO/IEC 19794-6 record. There is at least one."""
     with naming_faults(name):
         if iso.is_record(content):
             images = iso.record_from_bytes(content)
             check_frame_count(len(images))
             for number, image in enumerate(images, 1):
-                yield Frame(_record_pixels(image), number if len(images) > 1 else None, image.eye)
+                yield FileFrame(_record_pixels(image), number if len(images) > 1 else None, image.eye)
         else:
             yield from _pages(content)
 
 
 def check_size(width: int, height: int) -> None:
-    if width * height > MOST_PIXELS:
-        raise ValueError(f"{width} x {height} is past the limit of {MOST_PIXELS:,} pixels")
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"{width} x {height} is past the limit of {MAX_PIXELS:,} pixels")
 
 
 def check_frame_count(frames: int) -> None:
-    if frames > MOST_FRAMES:
-        raise ValueError(f"it is past the limit of {MOST_FRAMES:,} frames")
+    if frames > MAX_FRAMES:
+        raise ValueError(f"it is past the limit of {MAX_FRAMES:,} frames")
 
 
-def _pages(content: bytes) -> Iterator[Frame]:
+def _pages(content: bytes) -> Iterator[FileFrame]:
     with Image.open(io.BytesIO(content), formats=FORMATS) as opened:
         check_size(*opened.size)
         opened.verify()  # decoding alone skips a PNG's checksums
@@ -94,7 +94,7 @@ def _pages(content: bytes) -> Iterator[Frame]:
         pages = _page_indices(opened)
         for index in pages:
             opened.seek(index)
-            yield Frame(_pixels(opened, content), index + 1 if len(pages) > 1 else None)
+            yield FileFrame(_pixels(opened, content), index + 1 if len(pages) > 1 else None)
 
 
 def _page_indices(opened: Image.Image) -> list[int]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 from sidelong.errors import InputError
 from sidelong.store.files import read_at_most
 
-MOST_BYTES = 1_000_000
+MAX_BYTES = 1_000_000
 
 
 class _Scores(BaseModel):
@@ -25,7 +25,7 @@ def scores_to_bytes(deviates: Sequence[float], scale: str) -> bytes:
 def read_scores(path: Path, scale: str) -> list[float]:
     """Empty if they were measured on another scale."""
     try:
-        scores = _Scores.model_validate_json(read_at_most(path, MOST_BYTES))
+        scores = _Scores.model_validate_json(read_at_most(path, MAX_BYTES))
     except ValidationError as error:
         raise InputError(f"{path} is damaged, or was written by a later Sidelong") from error
     return scores.deviates if scores.scale == scale else []

@@ -19,7 +19,7 @@ from sidelong.store.formats import iso
 
 HALF_CROP = np.array([1.6, 1.2])  # iris radii: the standard's margins are 0.6 at the sides and 0.2 above and below
 LID_GREY, SCLERA_GREY = 128, 200
-COMPRESSION_RATIO, LEAST_BYTES = 12, 4000  # MOSIP allows 15 and 3,500; the coder misses its aim by a little
+COMPRESSION_RATIO, MIN_BYTES = 12, 4000  # MOSIP allows 15 and 3,500; the coder misses its aim by a little
 
 
 def for_registration(pixels: Array, reading: Reading, eye: str) -> iso.IrisImage:
@@ -33,7 +33,7 @@ def for_authentication(pixels: Array, reading: Reading, eye: str) -> iso.IrisIma
 
 
 def _image(crop: Array, reading: Reading, eye: str, kind: int, compression: int) -> iso.IrisImage:
-    ratio = min(COMPRESSION_RATIO, crop.size / LEAST_BYTES)
+    ratio = min(COMPRESSION_RATIO, crop.size / MIN_BYTES)
     lossy = {"irreversible": True, "quality_layers": [ratio]} if compression == iso.LOSSY else {}
     Image.fromarray(crop).save(data := io.BytesIO(), "JPEG2000", **lossy)
     (height, width), quality = crop.shape, round(quality_score(reading))

@@ -7,10 +7,10 @@ import zlib
 import numpy as np
 
 from sidelong.errors import InputError
-from sidelong.recognition.encoding.surround import MOST_SIDE, Surround
+from sidelong.recognition.encoding.surround import MAX_SIDE, Surround
 
 HEADER = struct.Struct("<3f3H2B")  # place, step, corner, rows, columns
-MOST_BYTES = HEADER.size + MOST_SIDE**2 + 64  # zlib adds a few bytes to what it cannot shrink
+MAX_BYTES = HEADER.size + MAX_SIDE**2 + 64  # zlib adds a few bytes to what it cannot shrink
 
 
 def surround_to_bytes(surround: Surround | None) -> bytes:
@@ -25,7 +25,7 @@ def surround_from_bytes(content: bytes) -> Surround | None:
         return None
     try:
         x, y, radius, step, left, top, rows, columns = HEADER.unpack_from(content)
-        samples = zlib.decompressobj().decompress(content[HEADER.size :], MOST_SIDE**2)
+        samples = zlib.decompressobj().decompress(content[HEADER.size :], MAX_SIDE**2)
         detail = np.frombuffer(samples, np.int8).reshape(rows, columns)
     except (struct.error, zlib.error, ValueError) as error:
         raise InputError("A template is damaged: its surround cannot be read") from error

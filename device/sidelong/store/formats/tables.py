@@ -10,7 +10,7 @@ from pathlib import Path
 from sidelong.errors import InputError
 from sidelong.store.files import read_text
 
-MOST_TITLE_LINES = 1000
+MAX_TITLE_LINES = 1000
 FORMULA = re.compile(r"'*[-+=@]")
 INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")  # but not joiners, which spell words
 
@@ -19,7 +19,7 @@ def records(
     path: Path,
     needed: Sequence[str],
     others: Sequence[str],
-    most_bytes: int,
+    max_bytes: int,
     columns_in: Callable[[list[str]], Iterable[str]] = list,
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Line numbers and cells, under the first line to name the `needed` columns between any usual separator.
@@ -27,8 +27,8 @@ def records(
     Headings are in lower case. `columns_in` says which columns a header names, if they go by several names.
     """
     try:
-        lines = io.StringIO(read_text(path, most_bytes))
-        for start, line in enumerate(islice(lines, MOST_TITLE_LINES), 1):
+        lines = io.StringIO(read_text(path, max_bytes))
+        for start, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
             for separator in ",;\t|":
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 header = [plain_spaces(cell).lower() for cell in cells]

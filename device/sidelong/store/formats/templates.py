@@ -12,7 +12,7 @@ from sidelong.recognition.matching.alignment import PLANES
 from sidelong.store.formats.surrounds import surround_from_bytes, surround_to_bytes
 
 MAGIC, FORMAT = b"SLTM", 2  # format 1 is the same with no surround, and is still written for those that have none
-MOST_CODES = 2
+MAX_CODES = 2
 HEADER = struct.Struct("<4sHBBff32s")  # magic, format, codes, planes, yaw, pitch, encoder
 REDUNDANCY, CHECKSUM = struct.Struct("<d"), struct.Struct("<I")
 
@@ -41,7 +41,7 @@ def template_from_bytes(content: bytes) -> Template:
     each = REDUNDANCY.size + 2 * planes * CODE_COLUMNS * 8
     body, size = memoryview(content)[: -CHECKSUM.size], HEADER.size + count * each
     if (
-        not 0 < count <= MOST_CODES
+        not 0 < count <= MAX_CODES
         or not 0 < planes <= PLANES
         or (len(body) != size if version == 1 else len(body) <= size)
         or CHECKSUM.pack(zlib.crc32(body)) != content[len(body) :]

@@ -15,7 +15,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-MOST_TOML_BYTES = 1_000_000
+MAX_TOML_BYTES = 1_000_000
 
 
 def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
 def read_toml(path: Path, model: type[Model]) -> Model:
     """Each `Place` in the file is taken as relative to it."""
     try:
-        table = _in_lower_case(tomllib.loads(read_text(path, MOST_TOML_BYTES)))
+        table = _in_lower_case(tomllib.loads(read_text(path, MAX_TOML_BYTES)))
         return model.model_validate(table, context=path.parent)
     except ValidationError as error:
         raise InputError(f"{path}: {first_fault(error)}") from error

@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.decision.attempt import Enrolled
-from sidelong.recognition.decision.enrolment import MOST_VIEWS
+from sidelong.recognition.decision.attempt import Reference
+from sidelong.recognition.decision.enrolment import MAX_VIEWS
 from sidelong.recognition.decision.threshold import FMR_RANGE, threshold_for
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.formats.templates import template_to_bytes
-from sidelong.store.gallery.databases.database import PATIENCE_S, Access, Check, Unreachable
+from sidelong.store.gallery.databases.database import TIMEOUT_S, Access, Check, Unreachable
 from sidelong.store.gallery.gallery import Gallery
 from sidelong.store.gallery.person import Person
 from sidelong.store.gallery.records import Records
@@ -22,7 +22,7 @@ RENEWAL_WAIT_S = 0.2  # a door is waiting
 STRONG_MATCH_FMR = FMR_RANGE[0]
 
 
-def _judge(records: Records, entry: Entry, reference: Enrolled | None) -> tuple[Entry, Person | None]:
+def _judge(records: Records, entry: Entry, reference: Reference | None) -> tuple[Entry, Person | None]:
     if not reference:
         return entry, None
     person, view = records.person(reference.person), records.view(str(reference.view))
@@ -33,11 +33,11 @@ def _judge(records: Records, entry: Entry, reference: Enrolled | None) -> tuple[
     return (replace(entry, outcome=NOT_ALLOWED, detail=denied), None) if denied else (entry, person)
 
 
-def confirm(gallery: Gallery, entry: Entry, reference: Enrolled | None, check: Check) -> tuple[Entry, Person | None]:
+def confirm(gallery: Gallery, entry: Entry, reference: Reference | None, check: Check) -> tuple[Entry, Person | None]:
     """Records an attempt. Returns the entry as written, and the person if the view that matched may let them in."""
     storage = gallery.storage
     try:
-        with storage.source(Access.AUDIT, check, ANSWER_S if storage.server else PATIENCE_S) as records:
+        with storage.source(Access.AUDIT, check, ANSWER_S if storage.server else TIMEOUT_S) as records:
             written, person = _judge(records, entry, reference)
             add_entries(records.db, [written])
     except Unreachable:
@@ -51,7 +51,7 @@ def confirm(gallery: Gallery, entry: Entry, reference: Enrolled | None, check: C
     return written, person
 
 
-def renew(gallery: Gallery, matcher: Matcher, reference: Enrolled, probe: Template, actor: str) -> None:
+def renew(gallery: Gallery, matcher: Matcher, reference: Reference, probe: Template, actor: str) -> None:
     """After a strong match with a view of an earlier encoder, keeps the probe as a view of the present one.
 
     The earlier views stay, for stations that still run the earlier bundle. If it cannot be done now, it is left for
@@ -62,7 +62,7 @@ def renew(gallery: Gallery, matcher: Matcher, reference: Enrolled, probe: Templa
     if matcher.compare(reference.template, probe).distance > threshold_for(STRONG_MATCH_FMR):
         return
     content = template_to_bytes(probe)
-    with suppress(Unavailable, InputError), gallery.storage.source(Access.CHANGE, patience_s=RENEWAL_WAIT_S) as records:
+    with suppress(Unavailable, InputError), gallery.storage.source(Access.CHANGE, timeout_s=RENEWAL_WAIT_S) as records:
         person, views = records.person(reference.person), records.views(reference.person, recompute=False)
         renewed = [
             v.content for v in views if v.eye == reference.eye and v.template and v.template.encoder == probe.encoder
@@ -70,7 +70,7 @@ def renew(gallery: Gallery, matcher: Matcher, reference: Enrolled, probe: Templa
         if (
             person
             and any(v.id == reference.view for v in views)
-            and len(renewed) < MOST_VIEWS
+            and len(renewed) < MAX_VIEWS
             and content not in renewed
         ):
             records.add_view(person.id, reference.eye, content, probe)

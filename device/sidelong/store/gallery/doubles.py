@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.enrolment import best_views
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.template import Template
@@ -17,8 +17,8 @@ DOUBLE_FMR = 1e-5
 
 
 def matching(
-    matcher: Matcher, views: Sequence[Enrolled], probes: Sequence[Template], threshold: float
-) -> list[Enrolled]:
+    matcher: Matcher, views: Sequence[Reference], probes: Sequence[Template], threshold: float
+) -> list[Reference]:
     """Those of the views that any probe matches."""
     found = []
     for probe in probes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.store.gallery import naming
 from sidelong.store.gallery.databases.database import Access, Locked, marks
 from sidelong.store.gallery.health import Health, health_of
@@ -23,7 +23,7 @@ from sidelong.store.names import clean_name, folded
 log = logging.getLogger(__name__)
 AUDIT_WAIT_S = 1.0
 DELIVERED_AT_ONCE, LISTED_AT_ONCE = 200, 1000
-MOST_RETENTION_DAYS = 36_500
+MAX_RETENTION_DAYS = 36_500
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Gallery:
         with self.storage.current() as records:
             return naming.require(records, name, loosely)
 
-    def views(self, name: str) -> list[Enrolled]:
+    def views(self, name: str) -> list[Reference]:
         with self.storage.current() as records:
             person = naming.require(records, name)
             return references(records.views(person.id), person.name)
@@ -166,7 +166,7 @@ class Gallery:
         """If the gallery cannot take the entry now, it waits on disk. `detail` must name nobody."""
         entry = self.entry(action, outcome, actor, person, detail)
         try:
-            with self.storage.source(Access.AUDIT, patience_s=AUDIT_WAIT_S) as records:
+            with self.storage.source(Access.AUDIT, timeout_s=AUDIT_WAIT_S) as records:
                 add_entries(records.db, [entry])
         except (Unavailable, InputError):
             try:
@@ -201,8 +201,8 @@ class Gallery:
             return records.db.execute("SELECT retention_days FROM gallery")[0][0] or None
 
     def set_retention(self, days: int | None, actor: str = "") -> None:
-        if days is not None and not 1 <= days <= MOST_RETENTION_DAYS:
-            raise InputError(f"The retention period must be 1 to {MOST_RETENTION_DAYS:,} days, not {days}")
+        if days is not None and not 1 <= days <= MAX_RETENTION_DAYS:
+            raise InputError(f"The retention period must be 1 to {MAX_RETENTION_DAYS:,} days, not {days}")
         with self.storage.source(Access.CHANGE) as records:
             records.db.execute("UPDATE gallery SET retention_days = ?", days)
             drop_expired(records.db)

@@ -49,7 +49,7 @@ def report_station(storage: Storage, change: int) -> None:
     if not (storage.server and storage.settings.key and (identity := read_identity(storage.data))):
         return
     row = identity.station, storage.settings.station, change, len(storage.ledger.unfinished())
-    with storage.source(Access.AUDIT, patience_s=ANSWER_S) as records:
+    with storage.source(Access.AUDIT, timeout_s=ANSWER_S) as records:
         records.db.execute("SET LOCAL synchronous_commit = off")  # it is sent again within seconds
         records.db.execute(
             "INSERT INTO stations VALUES (?, ?, now(), ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "

@@ -5,7 +5,7 @@ from itertools import count
 from sidelong.errors import InputError
 from sidelong.store.gallery.person import Person, Refused, is_id
 from sidelong.store.gallery.records import Records
-from sidelong.store.names import MOST_CHARACTERS, clean_name, name_key
+from sidelong.store.names import MAX_CHARACTERS, clean_name, name_key
 
 
 def as_id(text: str) -> str:
@@ -45,7 +45,7 @@ def free_name(records: Records, name: str, own_id: str | None = None) -> str:
 
 def numbered_name(records: Records, name: str) -> str:
     """For the second of two people who turn out to bear one name."""
-    numbered = (f"{name[: MOST_CHARACTERS - 10]} ({number})" for number in count(2))
+    numbered = (f"{name[: MAX_CHARACTERS - 10]} ({number})" for number in count(2))
     return next(each for each in numbered if not records.named_like(each))
 
 

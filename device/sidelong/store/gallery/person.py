@@ -11,8 +11,8 @@ from pydantic import Field, ValidationError
 from sidelong.errors import InputError
 from sidelong.validation import Strict, first_fault
 
-MOST_BADGE = 2**53 - 1  # what JSON's readers hold exactly
-Badge = Annotated[int, Field(ge=0, le=MOST_BADGE, strict=True)]
+MAX_BADGE = 2**53 - 1  # what JSON's readers hold exactly
+Badge = Annotated[int, Field(ge=0, le=MAX_BADGE, strict=True)]
 Statement = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
 ID = re.compile(r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 PersonId = Annotated[str, Field(pattern=ID.pattern)]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from sidelong.errors import InputError
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.enrolment import why_unfit
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.sketch import sketch
@@ -62,8 +62,8 @@ def view_of(row: Row, sealer: Sealer, recompute: bool = True) -> View:
     return View(view, person, eye, content, template)
 
 
-def references(views: Sequence[View], name: str = "") -> list[Enrolled]:
-    return [Enrolled(name, view.eye, view.template, view.person, view.id) for view in views if view.template]
+def references(views: Sequence[View], name: str = "") -> list[Reference]:
+    return [Reference(name, view.eye, view.template, view.person, view.id) for view in views if view.template]
 
 
 def _sealed_fields(person: Person) -> Row:

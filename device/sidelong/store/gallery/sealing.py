@@ -17,7 +17,7 @@ ID_BYTES, NONCE_BYTES, TAG_BYTES = 8, 12, 16
 NONCE_AT = len(MAGIC) + ID_BYTES
 BODY_AT = NONCE_AT + NONCE_BYTES
 KEY_LINE = re.compile(r"sidelong-key-1:([0-9a-f]{64})")
-MOST_BYTES = 100_000
+MAX_BYTES = 100_000
 
 
 def _new_line() -> bytes:
@@ -35,7 +35,7 @@ def add_key(path: Path) -> None:
 
 def read_keys(path: Path) -> dict[str, AESGCM]:
     """By their ids, the newest last."""
-    lines = [KEY_LINE.fullmatch(line) for line in read_at_most(path, MOST_BYTES).decode("utf-8-sig", "replace").split()]
+    lines = [KEY_LINE.fullmatch(line) for line in read_at_most(path, MAX_BYTES).decode("utf-8-sig", "replace").split()]
     if not lines or not all(lines):
         raise InputError(f"{path} is not a gallery key. `sidelong gallery make-key FILE` writes one")
     keys = [bytes.fromhex(line[1]) for line in lines if line]

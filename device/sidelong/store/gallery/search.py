@@ -10,10 +10,10 @@ import numpy as np
 
 from sidelong.cores import cores
 from sidelong.errors import InputError
-from sidelong.recognition.decision.attempt import Enrolled
+from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.sketch import SIZE
-from sidelong.store.formats.templates import MOST_CODES
+from sidelong.store.formats.templates import MAX_CODES
 from sidelong.store.gallery.databases.database import Row
 from sidelong.store.gallery.records import Records, references, view_of
 from sidelong.store.gallery.sealing import Sealer
@@ -22,8 +22,8 @@ from sidelong.store.gallery.storage import Storage
 
 log = logging.getLogger(__name__)
 BATCH = 4096  # views loaded in one transaction, so that no writer waits long
-LEAST_SHORTLIST, SHORTLIST_SHARE = 200, 1 / 2500
-LEAST_WASTE = 1 << 14  # removed sketches that are worth loading the rest again for
+MIN_SHORTLIST, SHORTLIST_SHARE = 200, 1 / 2500
+MIN_WASTE = 1 << 14  # removed sketches that are worth loading the rest again for
 
 
 def _sketches(row: Row, sealer: Sealer) -> bytes:
@@ -31,7 +31,7 @@ def _sketches(row: Row, sealer: Sealer) -> bytes:
     _, view, person, eye, _, stored = row
     with suppress(InputError):
         sketches = sealer.open(stored, "sketches", person, eye, view)
-        if len(sketches) in range(SIZE, SIZE * MOST_CODES + 1, SIZE):
+        if len(sketches) in range(SIZE, SIZE * MAX_CODES + 1, SIZE):
             return sketches
     return bytes(SIZE)
 
@@ -47,7 +47,7 @@ class Search:
         self._index = SketchIndex(self._threads)
         self._change, self._keys, self._last_sketch = (0, ""), set[str](), 0
         self._last_discard: int | None = None
-        self._few: dict[str, list[Enrolled]] = {}  # all the views of each encoder that has few
+        self._few: dict[str, list[Reference]] = {}  # all the views of each encoder that has few
         self.set_aside: set[str] = set()  # the damaged views met so far
 
     @property
@@ -71,7 +71,7 @@ class Search:
     def _load(self, records: Records) -> bool:
         """Whether there is more."""
         db, keys = records.db, set(records.sealer.keys)
-        put_back, wasteful = not db.has_change(*self._change), self._index.removed > max(self.count, LEAST_WASTE)
+        put_back, wasteful = not db.has_change(*self._change), self._index.removed > max(self.count, MIN_WASTE)
         if put_back or wasteful:
             self._start_again()
         if (db.last_change(), keys) != (self._change, self._keys):
@@ -90,27 +90,27 @@ class Search:
             self._index.add(encoder, views)
         return len(rows) == BATCH
 
-    def likely(self, probe: Template) -> list[Enrolled]:
+    def likely(self, probe: Template) -> list[Reference]:
         """Of each encoder that the probe has codes of: everyone, if there are few."""
         with self._lock:
             kinds = _kinds(probe, self.encoders)
             return [view for kind in kinds for view in comparable(self._likely(kind), kind)]
 
-    def sample(self, probe: Template, count: int) -> list[Enrolled]:
+    def sample(self, probe: Template, count: int) -> list[Reference]:
         """Up to `count` views drawn at random, of those that the probe can be compared with."""
         self.refresh()
         with self._lock:
             places = self._index.sample([kind.encoder for kind in _kinds(probe, self.encoders)], count)
             return comparable(self._fetch(places), probe)
 
-    def _likely(self, probe: Template) -> list[Enrolled]:
-        if (count := self._index.counts[probe.encoder]) > LEAST_SHORTLIST:
-            return self._fetch(self._index.best(probe, max(LEAST_SHORTLIST, round(count * SHORTLIST_SHARE))))
+    def _likely(self, probe: Template) -> list[Reference]:
+        if (count := self._index.counts[probe.encoder]) > MIN_SHORTLIST:
+            return self._fetch(self._index.best(probe, max(MIN_SHORTLIST, round(count * SHORTLIST_SHARE))))
         if probe.encoder not in self._few:
             self._few[probe.encoder] = self._fetch(self._index.places(probe.encoder))
         return self._few[probe.encoder]
 
-    def _fetch(self, places: list[int]) -> list[Enrolled]:
+    def _fetch(self, places: list[int]) -> list[Reference]:
         chosen = "id IN (SELECT view FROM sketches WHERE place IN (SELECT value FROM json_each(?)))"
         with self._storage.copy() as records:
             rows = records.db.select("views", chosen, json.dumps(places))
@@ -127,7 +127,7 @@ def _kinds(probe: Template, encoders: set[str]) -> list[Template]:
     return [kind for encoder in sorted(encoders) if (kind := probe.encoded_by(encoder))]
 
 
-def comparable(views: list[Enrolled], probe: Template) -> list[Enrolled]:
+def comparable(views: list[Reference], probe: Template) -> list[Reference]:
     """A view that bears an encoder's name but not its size would stop the comparison of all the others."""
     sizes = {kind.encoder: kind.codes[0].bits.shape for kind in _kinds(probe, {v.template.encoder for v in views})}
     return [view for view in views if sizes.get(view.template.encoder) == view.template.codes[0].bits.shape]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sidelong.errors import InputError
 from sidelong.store.files import locked, private_folder, write_private
 from sidelong.store.gallery.databases.database import (
-    PATIENCE_S,
+    TIMEOUT_S,
     Access,
     Check,
     Database,
@@ -116,12 +116,12 @@ class Storage:
         return Records(db, sealer, self.ledger)
 
     @contextmanager
-    def source(self, access: Access, check: Check = unchecked, patience_s: float = PATIENCE_S) -> Iterator[Records]:
+    def source(self, access: Access, check: Check = unchecked, timeout_s: float = TIMEOUT_S) -> Iterator[Records]:
         if self.server and self.settings.key and not self._migrated:
             newest_key = list(read_keys(self.settings.key))[-1]
             self.server.migrate((new_id(), newest_key, None) if self._create and not self._identity() else None)
             self._migrated = True
-        with self._source.transaction(access, check, patience_s) as db:
+        with self._source.transaction(access, check, timeout_s) as db:
             records = self._records(db)
             if self.server or access is Access.READ:
                 yield records
@@ -133,9 +133,9 @@ class Storage:
             self._last_change.note(latest)
 
     @contextmanager
-    def copy(self, check: Check = unchecked, patience_s: float = PATIENCE_S) -> Iterator[Records]:
+    def copy(self, check: Check = unchecked, timeout_s: float = TIMEOUT_S) -> Iterator[Records]:
         """As it stands. `catch_up` first, where that matters."""
-        with self.local.transaction(Access.READ, check, patience_s) as db:
+        with self.local.transaction(Access.READ, check, timeout_s) as db:
             yield Records(db, self._sealer_of_copy(), self.ledger) if self.server else self._records(db)
 
     def _sealer_of_copy(self) -> Sealer:
@@ -154,13 +154,13 @@ class Storage:
 
     def _step(self) -> bool:
         """Whether there is more to fetch."""
-        with self.source(Access.READ, patience_s=ANSWER_S) as server, self.local.transaction(Access.READ) as copy:
+        with self.source(Access.READ, timeout_s=ANSWER_S) as server, self.local.transaction(Access.READ) as copy:
             if (latest := server.db.last_change()) == (ours := copy.last_change()):
                 self.behind = 0
                 return False
         self.behind = max(latest[0] - ours[0], 1)
         # The copy is locked before the server's moment is fixed, or another process could take the copy past it.
-        with self.local.transaction(Access.CHANGE) as copy, self.source(Access.READ, patience_s=ANSWER_S) as server:
+        with self.local.transaction(Access.CHANGE) as copy, self.source(Access.READ, timeout_s=ANSWER_S) as server:
             advance(server.db, copy, self.ledger)
             more = server.db.last_change() != copy.last_change()
         self.behind *= more

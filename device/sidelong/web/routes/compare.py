@@ -8,12 +8,12 @@ from pydantic import Base64Bytes, Field
 
 from sidelong.validation import Strict
 from sidelong.web.access import OPERATOR
-from sidelong.web.guard import MOST_UPLOAD_BYTES
+from sidelong.web.guard import MAX_UPLOAD_BYTES
 
 
 class Upload(Strict):
     name: str = Field(max_length=255)
-    content: Base64Bytes = Field(max_length=MOST_UPLOAD_BYTES)
+    content: Base64Bytes = Field(max_length=MAX_UPLOAD_BYTES)
 
 
 class TwoImages(Strict):

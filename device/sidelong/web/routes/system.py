@@ -7,7 +7,7 @@ from fastapi import FastAPI, Response
 from sidelong.station.doctor import Finding
 from sidelong.station.system import System
 from sidelong.web.access import ADMIN, EVERY_ROLE, OPERATOR, roles
-from sidelong.web.guard import MOST_UPLOAD_BYTES
+from sidelong.web.guard import MAX_UPLOAD_BYTES
 
 
 def add_routes(app: FastAPI, system: System) -> None:
@@ -28,7 +28,7 @@ def add_routes(app: FastAPI, system: System) -> None:
 
     @app.get("/api/system", openapi_extra=OPERATOR)
     def about() -> dict[str, Any]:
-        return system.about() | {"most_upload_bytes": MOST_UPLOAD_BYTES}
+        return system.about() | {"most_upload_bytes": MAX_UPLOAD_BYTES}
 
     @app.get("/metrics", openapi_extra=roles("monitor"))
     def metrics() -> Response:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from sidelong.errors import Unavailable
 
-PATIENCE_S = 30.0
+TIMEOUT_S = 30.0
 Row = tuple[Any, ...]
 Check = Callable[[], None]  # raises once the work is no longer wanted
 
@@ -108,6 +108,6 @@ class Database(Protocol):
     name: str  # for messages
 
     def transaction(
-        self, access: Access, check: Check = unchecked, patience_s: float = PATIENCE_S
+        self, access: Access, check: Check = unchecked, timeout_s: float = TIMEOUT_S
     ) -> AbstractContextManager[Transaction]:
         """`check` is called all through any wait, and last before the commit."""

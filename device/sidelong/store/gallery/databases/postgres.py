@@ -10,8 +10,8 @@ import psycopg
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.store.gallery.databases.database import (
-    PATIENCE_S,
     TABLES,
+    TIMEOUT_S,
     Access,
     Check,
     Lost,
@@ -49,7 +49,7 @@ BEGIN = {
 }
 # A station that falls silent while it shares COMMITTING holds up the next change, and every attempt behind that.
 BRIEFLY = "SET LOCAL idle_in_transaction_session_timeout = '3s'"
-MOST_IDLE = 2  # an enrolment uses two at once
+MAX_IDLE = 2  # an enrolment uses two at once
 SLOW_S = 2.5  # a failure that took longer is not tried again at once
 
 
@@ -104,13 +104,13 @@ class PostgresDatabase:
             if first_row and not version:
                 db.insert("gallery", [first_row])
 
-    def _begin(self, access: Access, check: Check, patience_s: float) -> Connection:
+    def _begin(self, access: Access, check: Check, timeout_s: float) -> Connection:
         while True:
             try:
                 connection, reused = self._idle.pop(), True
             except IndexError:
                 connection, reused = connect(self._parameters), False
-            connection.check, connection.patience_s = check, patience_s
+            connection.check, connection.timeout_s = check, timeout_s
             try:
                 with closed_on_error(connection):
                     connection.execute(BEGIN[access] + (f"; {BRIEFLY}" if access is Access.AUDIT else ""))
@@ -121,12 +121,12 @@ class PostgresDatabase:
 
     @contextmanager
     def transaction(
-        self, access: Access, check: Check = unchecked, patience_s: float = PATIENCE_S
+        self, access: Access, check: Check = unchecked, timeout_s: float = TIMEOUT_S
     ) -> Iterator[PostgresTransaction]:
         if time.monotonic() < self._retry_at:
             raise Unreachable(self.failure)
         with self._our_errors():
-            connection = self._begin(access, check, patience_s)
+            connection = self._begin(access, check, timeout_s)
             with closed_on_error(connection):
                 yield PostgresTransaction(connection)
                 if access is Access.CHANGE:
@@ -135,7 +135,7 @@ class PostgresDatabase:
                 connection.check = unchecked  # a commit that is on its way cannot be called back
                 connection.execute("COMMIT")
         self.failure = None
-        if len(self._idle) < MOST_IDLE:
+        if len(self._idle) < MAX_IDLE:
             self._idle.append(connection)
         else:
             connection.close()
@@ -153,7 +153,7 @@ class PostgresDatabase:
             if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
                 self.failure = f"The gallery's server {self.name} cannot be reached: {why}"
                 took_s = time.monotonic() - began
-                self._retry_at = time.monotonic() + min(2 * took_s, PATIENCE_S) if took_s > SLOW_S else 0.0
+                self._retry_at = time.monotonic() + min(2 * took_s, TIMEOUT_S) if took_s > SLOW_S else 0.0
                 raise Unreachable(self.failure) from error
             kind = InputError if isinstance(error, psycopg.DataError) else Unavailable
             raise kind(f"Cannot use the gallery {self.name}: {why}") from error

@@ -11,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from sidelong.errors import InputError
-from sidelong.store.gallery.databases.database import PATIENCE_S, Check, Row, unchecked
+from sidelong.store.gallery.databases.database import TIMEOUT_S, Check, Row, unchecked
 
 DEFAULTS = {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 2, "application_name": "sidelong"}
 SESSION = (
@@ -50,7 +50,7 @@ def connection_parameters(url: str) -> dict[str, Any]:
 class Connection(psycopg.Connection[Row]):
     """psycopg waits for ever on a server that has frozen. This one gives up, and can be told to stop."""
 
-    patience_s = PATIENCE_S
+    timeout_s = TIMEOUT_S
     check: Check = staticmethod(unchecked)
 
     def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
@@ -67,8 +67,8 @@ class Connection(psycopg.Connection[Row]):
                 heard = time.monotonic()
                 continue
             self.check()
-            if time.monotonic() - heard > self.patience_s:
-                raise psycopg.errors.ConnectionTimeout(f"no answer in {self.patience_s:g} s")
+            if time.monotonic() - heard > self.timeout_s:
+                raise psycopg.errors.ConnectionTimeout(f"no answer in {self.timeout_s:g} s")
 
 
 @contextmanager

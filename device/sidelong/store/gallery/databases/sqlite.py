@@ -11,8 +11,8 @@ from sidelong.errors import InputError, Unavailable
 from sidelong.store.files import put_in_place, write_private
 from sidelong.store.gallery.databases.database import (
     COLUMNS,
-    PATIENCE_S,
     TABLES,
+    TIMEOUT_S,
     Access,
     Check,
     Locked,
@@ -110,10 +110,10 @@ class SqliteDatabase:
 
     @contextmanager
     def transaction(
-        self, access: Access, check: Check = unchecked, patience_s: float = PATIENCE_S, any_format: bool = False
+        self, access: Access, check: Check = unchecked, timeout_s: float = TIMEOUT_S, any_format: bool = False
     ) -> Iterator[SqliteTransaction]:
         def patiently(statement: str) -> None:
-            deadline = time.monotonic() + patience_s
+            deadline = time.monotonic() + timeout_s
             while True:
                 check()
                 try:
@@ -123,7 +123,7 @@ class SqliteDatabase:
                     if "is locked" not in str(error):
                         raise
                     if time.monotonic() > deadline:
-                        raise Locked(f"The gallery {self.path} has been locked for {patience_s:g} s") from error
+                        raise Locked(f"The gallery {self.path} has been locked for {timeout_s:g} s") from error
 
         if not self.path.exists():
             raise Lost(f"The gallery {self.path} is missing. {self._remedy}")

@@ -13,7 +13,7 @@ from sidelong.store.gallery.transfer.documents import part_from_json, part_to_js
 from sidelong.store.gallery.transfer.merging import Merge, Merged
 from sidelong.store.gallery.transfer.parts import Member, Part, parts_of
 
-MOST_BYTES = 4_000_000_000  # it is held in memory
+MAX_BYTES = 4_000_000_000  # it is held in memory
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ def export_gallery(gallery: Gallery, path: Path, actor: str = "", unsealed: bool
     """Sealed if the gallery is, unless `unsealed`."""
     members: dict[str, Member] = {}
     trail, size, sealer = [], 0, Sealer() if unsealed else sealer_of(gallery)
-    too_large = InputError(f"An export may have at most {MOST_BYTES:,} bytes. Use `sidelong gallery backup` instead")
+    too_large = InputError(f"An export may have at most {MAX_BYTES:,} bytes. Use `sidelong gallery backup` instead")
     with new_file(path) as file:
         for part in parts_of(gallery.storage):
             members |= {member.person.id: member for member in part.members}
             for person_id in part.erased:
                 members.pop(person_id, None)
             trail += part.trail
-            if (size := size + sum(len(v.content) for m in part.members for v in m.views) * 4 // 3) > MOST_BYTES:
+            if (size := size + sum(len(v.content) for m in part.members for v in m.views) * 4 // 3) > MAX_BYTES:
                 raise too_large
-        if len(content := part_to_json(Part(list(members.values()), trail), sealer)) > MOST_BYTES:
+        if len(content := part_to_json(Part(list(members.values()), trail), sealer)) > MAX_BYTES:
             raise too_large
         file.write(content)
     people = sum(bool(member.sound) for member in members.values())
@@ -54,7 +54,7 @@ def import_gallery(gallery: Gallery, path: Path, actor: str = "", bring_back: bo
 
 
 def read_export(path: Path, key_file: Path | None) -> Part:
-    return part_from_json(read_at_most(path, MOST_BYTES), path, key_file)
+    return part_from_json(read_at_most(path, MAX_BYTES), path, key_file)
 
 
 def import_part(gallery: Gallery, part: Part, actor: str = "", bring_back: bool = False) -> Merged:

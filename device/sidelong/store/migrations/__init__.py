@@ -1,0 +1,1 @@
+"""Upgrades what earlier releases stored. No other code knows an earlier format."""
