@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sidelong.angles import parse_angle
-from sidelong.cli.common import AsJson, Config, Data, Eye, Models, Side, Status, ask, open_rig, show, warn
-from sidelong.cli.people_options import GalleryKey, GalleryUrl
+from sidelong.cli.common import AsJson, Config, Eye, Models, Side, Status, ask, show, warn
+from sidelong.cli.gallery_options import GalleryOptions, open_rig
 from sidelong.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ Fields = Annotated[
 
 
 def capture(
+    where: GalleryOptions,
     subject: Annotated[str, typer.Argument(metavar="SUBJECT", help="A name or a code.")],
     eye: Annotated[Side, Eye],
     config: Config,
@@ -36,10 +37,7 @@ def capture(
     fields: Fields = None,
     resume: Annotated[bool, typer.Option("--resume", help="Finish this eye's latest session.")] = False,
     redo: Annotated[str | None, typer.Option(metavar="ANGLE", help="Take one stop of that session again.")] = None,
-    data: Data = None,
     models: Models = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Record one eye from each angle of the plan. Ctrl+C stops the arm and pauses the session."""
@@ -48,7 +46,7 @@ def capture(
     from sidelong.store.names import clean_name
 
     rig, subject, values = (
-        open_rig(config, data, models, gallery, gallery_key),
+        open_rig(config, where, models),
         clean_name(subject),
         parse_fields(fields),
     )

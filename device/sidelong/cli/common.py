@@ -13,7 +13,6 @@ from sidelong.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
     from sidelong.recognition.pipeline import Pipeline
-    from sidelong.station.config import RigConfig
 
 
 class Status(IntEnum):
@@ -52,21 +51,6 @@ def open_pipeline(models: Path | None, liveness: bool = True) -> "Pipeline":
     from sidelong.recognition.pipeline import Pipeline
 
     return Pipeline(load_bundle(models), liveness=liveness)
-
-
-def open_rig(
-    config: Path | None,
-    data: Path | None,
-    models: Path | None,
-    gallery: str | None = None,
-    gallery_key: Path | None = None,
-) -> "RigConfig":
-    """The virtual rig if there is no file. The options override the file."""
-    from sidelong.station.config import read_config, virtual_rig
-
-    rig = read_config(config) if config else virtual_rig()
-    given = {"data": data, "models": models, "gallery": gallery, "gallery_key": gallery_key}
-    return rig.model_copy(update={key: value for key, value in given.items() if value})
 
 
 def ask(question: str, otherwise: str, default: bool = False) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from sidelong.cli.common import Models, open_rig, warn
+from sidelong.cli.common import Models, warn
+from sidelong.cli.gallery_options import GalleryOptions, open_rig
 
 
 def demo(
@@ -30,5 +31,5 @@ def demo(
     warn("Starting. The first time, this takes about half a minute.")
     with tempfile.TemporaryDirectory(prefix="sidelong-demo-") as folder:
         attempt = AttemptConfig(start="presence" if hands_free else "request")
-        station = Station(open_rig(None, Path(folder), models).model_copy(update={"attempt": attempt}))
+        station = Station(open_rig(None, GalleryOptions(Path(folder)), models).model_copy(update={"attempt": attempt}))
         serve(station, port, listening)

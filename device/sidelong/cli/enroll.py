@@ -4,18 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Data, Eye, Jobs, Models, Side, Status, open_pipeline, show
+from sidelong.cli.common import AsJson, Eye, Jobs, Models, Side, Status, open_pipeline, show
 from sidelong.cli.frames import read_by_eye
-from sidelong.cli.people_options import (
-    BadgeOption,
-    ConsentOption,
-    EndsOption,
-    GalleryKey,
-    GalleryUrl,
-    actor,
-    audited,
-    open_people,
-)
+from sidelong.cli.gallery_options import BadgeOption, ConsentOption, EndsOption, GalleryOptions, actor, audited
 from sidelong.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def enroll(
+    where: GalleryOptions,
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="The person's name.")] = None,
     images: Annotated[
         list[Path] | None, typer.Argument(metavar="IMAGE...", help="Near-infrared images, videos or folders.")
@@ -35,9 +27,6 @@ def enroll(
     manifest: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Enrol everyone in it. Run it again to go on.")
     ] = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     models: Models = None,
     jobs: Jobs = None,
     as_json: AsJson = False,
@@ -54,14 +43,14 @@ def enroll(
         )
     if manifest:
         (eyes, bad_rows), pipeline = listed_eyes(manifest), open_pipeline(models)
-        opened = open_people(data, gallery, gallery_key, create=True, jobs=jobs).gallery
+        opened = where.open(create=True, jobs=jobs).gallery
         each = tracked(eyes, "Enrolling", len(eyes))
         return _report(bad_rows + [enrol_listed(opened, pipeline, rows, details, actor()) for rows in each], as_json)
     if name is None or not images:
         raise InputError("Give a NAME and at least one IMAGE, or --manifest FILE")
     pipeline = open_pipeline(models)
     readings = read_by_eye(pipeline, images, eye.value if eye else "")
-    opened = open_people(data, gallery, gallery_key, create=True, jobs=jobs).gallery
+    opened = where.open(create=True, jobs=jobs).gallery
     with audited(opened, "enroll", name):
         result = enrol_readings(opened, pipeline.matcher, name, readings, details, actor(), afresh)
     which = "" if len(readings) == 1 else ", both eyes" if result.eye == "both" else f", only the {result.eye} eye"

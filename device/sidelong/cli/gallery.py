@@ -7,18 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sidelong.cli import gallery_files, gallery_shared
-from sidelong.cli.common import AsJson, Data, Models, Name, ask, show, warn
+from sidelong.cli.common import AsJson, Models, Name, ask, show, warn
 from sidelong.cli.gallery_files import export, import_
-from sidelong.cli.people_options import (
+from sidelong.cli.gallery_options import (
     BadgeOption,
     ConsentOption,
     EndsOption,
-    GalleryKey,
-    GalleryUrl,
+    GalleryOptions,
     Yes,
     actor,
     open_matcher,
-    open_people,
 )
 from sidelong.errors import InputError
 
@@ -30,11 +28,9 @@ SIDES = {"left": "left", "l": "left", "right": "right", "r": "right", "none": ""
 Time = Annotated[str | None, typer.Option(metavar="TIME", help="A date, or an ISO 8601 time. UTC unless it says.")]
 
 
-def list_(
-    data: Data = None, gallery: GalleryUrl = None, gallery_key: GalleryKey = None, as_json: AsJson = False
-) -> None:
+def list_(where: GalleryOptions, as_json: AsJson = False) -> None:
     """List the enrolled eyes."""
-    profiles = open_people(data, gallery, gallery_key).gallery.profiles()
+    profiles = where.open().gallery.profiles()
     eyes = [(eye, profile.not_allowed) for profile in profiles for eye in profile.eyes]
     lines = (
         f"{e.name}\t{e.eye or 'side not given'}\tviews: {e.views}" + (f"\t{why}" if why else "") for e, why in eyes
@@ -60,11 +56,9 @@ def _show_person(gallery: "Gallery", name: str, as_json: bool) -> None:
     show(as_json, person_as_json(profile) | {"eyes": eyes, "not_allowed": profile.not_allowed}, text)
 
 
-def show_(
-    name: Name, data: Data = None, gallery: GalleryUrl = None, gallery_key: GalleryKey = None, as_json: AsJson = False
-) -> None:
+def show_(where: GalleryOptions, name: Name, as_json: AsJson = False) -> None:
     """Print a person's record."""
-    _show_person(open_people(data, gallery, gallery_key).gallery, name, as_json)
+    _show_person(where.open().gallery, name, as_json)
 
 
 def _change(gallery: "Gallery", name: str, details: "Details", as_json: bool) -> None:
@@ -72,59 +66,49 @@ def _change(gallery: "Gallery", name: str, details: "Details", as_json: bool) ->
 
 
 def set_(
+    where: GalleryOptions,
     name: Name,
     badge: BadgeOption = None,
     ends: EndsOption = None,
     consent: ConsentOption = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Set a person's badge number, end date or consent record."""
     from sidelong.store.gallery.person import typed_details
 
-    _change(open_people(data, gallery, gallery_key).gallery, name, typed_details(badge, ends, consent), as_json)
+    _change(where.open().gallery, name, typed_details(badge, ends, consent), as_json)
 
 
-def suspend(
-    name: Name, data: Data = None, gallery: GalleryUrl = None, gallery_key: GalleryKey = None, as_json: AsJson = False
-) -> None:
+def suspend(where: GalleryOptions, name: Name, as_json: AsJson = False) -> None:
     """Stop accepting a person, and keep their enrolment."""
     from sidelong.store.gallery.person import Details
 
-    _change(open_people(data, gallery, gallery_key).gallery, name, Details(suspended=True), as_json)
+    _change(where.open().gallery, name, Details(suspended=True), as_json)
 
 
-def resume(
-    name: Name, data: Data = None, gallery: GalleryUrl = None, gallery_key: GalleryKey = None, as_json: AsJson = False
-) -> None:
+def resume(where: GalleryOptions, name: Name, as_json: AsJson = False) -> None:
     """End a person's suspension."""
     from sidelong.store.gallery.person import Details
 
-    _change(open_people(data, gallery, gallery_key).gallery, name, Details(suspended=False), as_json)
+    _change(where.open().gallery, name, Details(suspended=False), as_json)
 
 
 def rename(
+    where: GalleryOptions,
     name: Name,
     new_name: Annotated[str, typer.Argument(metavar="NEW_NAME")],
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Change a person's name in the gallery, the audit trail and their capture sessions."""
-    open_people(data, gallery, gallery_key).rename(name, new_name, actor())
+    where.open().rename(name, new_name, actor())
     show(as_json, {"renamed": name, "to": new_name}, f"Renamed {name} to {new_name}")
 
 
 def remove(
+    where: GalleryOptions,
     name: Name,
     eye: Annotated[str | None, typer.Option(metavar="left|right|none", help="Only this eye; none has no side.")] = None,
     yes: Yes = False,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     models: Models = None,
     as_json: AsJson = False,
 ) -> None:
@@ -134,7 +118,7 @@ def remove(
     if eye is not None and eye.lower() not in SIDES:
         raise InputError(f"--eye must be left, right or none, not {eye!r}")
     people, otherwise = (
-        open_people(data, gallery, gallery_key, tidy=False),
+        where.open(tidy=False),
         "Nothing was removed. Answer yes, or pass --yes",
     )
     person, side = people.to_erase(name), eye and SIDES[eye.lower()]
@@ -155,21 +139,19 @@ def remove(
 
 
 def trail(
+    where: GalleryOptions,
     person: Annotated[str | None, typer.Option("--person", "--name", metavar="NAME", help="A name or an id.")] = None,
     since: Time = None,
     until: Time = None,
     outcome: Annotated[str | None, typer.Option(help='Such as "match", "no match" or "refused".')] = None,
     action: Annotated[str | None, typer.Option(help='Such as "verify", "enroll" or "export".')] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the audit trail."""
     from sidelong.store.gallery.trail import Filter
 
-    people, wanted = open_people(data, gallery, gallery_key), Filter(person, since, until, outcome, action)
+    people, wanted = where.open(), Filter(person, since, until, outcome, action)
     if as_csv:
         sys.stdout.buffer.write(people.trail_as_csv(wanted, actor()))
         return
@@ -181,14 +163,12 @@ def trail(
 
 
 def retention(
+    where: GalleryOptions,
     days: Annotated[str | None, typer.Argument(metavar="[DAYS|none]")] = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Print or set how long audit entries are kept. Older ones are deleted, now and from now on."""
-    opened = open_people(data, gallery, gallery_key).gallery
+    opened = where.open().gallery
     if days is not None:
         if not (days.lower() == "none" or (days.isdecimal() and len(days) < 10)):
             raise InputError(f"The retention period must be a number of days, or none, not {days!r}")

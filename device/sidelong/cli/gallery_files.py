@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidelong.cli.common import AsJson, Data, Jobs, Models, Name, ask, show, warn
-from sidelong.cli.people_options import File, GalleryKey, GalleryUrl, Yes, actor, open_matcher, open_people, settings_of
+from sidelong.cli.common import AsJson, Jobs, Models, Name, ask, show, warn
+from sidelong.cli.gallery_options import File, GalleryOptions, Yes, actor, open_matcher
 
 if TYPE_CHECKING:
     from sidelong.recognition.matching.match import Matcher
@@ -39,90 +39,70 @@ def report_merged(gallery: "Gallery", matcher: "Matcher", merged: "Merged", as_j
 
 
 def export(
+    where: GalleryOptions,
     file: File,
     unsealed: Annotated[
         bool, typer.Option("--unsealed", help="Write a sealed gallery's templates in the clear.")
     ] = False,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the whole gallery to a new file."""
     from sidelong.store.gallery.transfer.exchange import export_gallery
 
-    written = export_gallery(open_people(data, gallery, gallery_key).gallery, file, actor(), unsealed)
+    written = export_gallery(where.open().gallery, file, actor(), unsealed)
     _warn_of(written.set_aside)
     show(as_json, asdict(written), f"People written to {file}{', sealed' * written.sealed}: {written.people}")
 
 
 def import_(
+    where: GalleryOptions,
     file: File,
     bring_back: Annotated[bool, typer.Option("--bring-back", help="Also add those who were erased here.")] = False,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     models: Models = None,
     as_json: AsJson = False,
 ) -> None:
     """Add everyone in an exported file, or on any conflict nobody."""
     from sidelong.store.gallery.transfer.exchange import import_part, read_export
 
-    part, matcher = read_export(file, gallery_key), open_matcher(models)
-    opened = open_people(data, gallery, gallery_key, create=True).gallery
+    part, matcher = read_export(file, where.gallery_key), open_matcher(models)
+    opened = where.open(create=True).gallery
     report_merged(opened, matcher, import_part(opened, part, actor(), bring_back), as_json)
 
 
-def export_person(
-    name: Name,
-    file: File,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    as_json: AsJson = False,
-) -> None:
+def export_person(where: GalleryOptions, name: Name, file: File, as_json: AsJson = False) -> None:
     """Write all that is held on one person to a new ZIP file: record, templates, audit entries and captures."""
     from sidelong.station.backups import held_on
     from sidelong.store.files import new_file
 
-    people = open_people(data, gallery, gallery_key)
+    people = where.open()
     with new_file(file) as archive:
         archive.writelines(held_on(people, name, actor()))
     show(as_json, {"file": str(file)}, f"All that is held on {name} is in {file}")
 
 
-def backup(
-    file: File, data: Data = None, gallery: GalleryUrl = None, gallery_key: GalleryKey = None, as_json: AsJson = False
-) -> None:
+def backup(where: GalleryOptions, file: File, as_json: AsJson = False) -> None:
     """Write the gallery and the rest of the data folder to a new file. The station may be running."""
     from sidelong.store.gallery.transfer.backup import write_backup
 
-    people = open_people(data, gallery, gallery_key)
+    people = where.open()
     people.label_sessions()
     written = write_backup(people.gallery, file, actor())
     _warn_of(written.set_aside)
     show(as_json, asdict(written), f"People backed up to {file}{', sealed' * written.sealed}: {written.people}")
 
 
-def restore(
-    file: File,
-    yes: Yes = False,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    as_json: AsJson = False,
-) -> None:
+def restore(where: GalleryOptions, file: File, yes: Yes = False, as_json: AsJson = False) -> None:
     """Put the gallery back as a backup has it. Erasures, suspensions, end dates and the audit trail stay."""
     from sidelong.station import backups
     from sidelong.store.files import data_folder
     from sidelong.store.gallery.transfer.restoring import WouldDrop
 
-    where = data_folder(data), settings_of(gallery, gallery_key), file, actor()
+    arguments = data_folder(where.data), where.settings, file, actor()
     try:
-        result = backups.restore(*where, drop_later=yes)
+        result = backups.restore(*arguments, drop_later=yes)
     except WouldDrop as error:
         ask(f"{error}. Go on?", "Nothing was restored. Answer yes, or pass --yes")
-        result = backups.restore(*where, drop_later=True)
+        result = backups.restore(*arguments, drop_later=True)
     _warn_of(result.set_aside, erased := list(result.erased.values()))
     if result.dropped:
         warn(f"No longer enrolled, as they are not in the backup: {', '.join(result.dropped)}")
@@ -130,10 +110,8 @@ def restore(
 
 
 def check(
+    where: GalleryOptions,
     doubles: Annotated[bool, typer.Option(help="Look for one eye under two people: a search for each eye.")] = True,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     models: Models = None,
     jobs: Jobs = None,
     as_json: AsJson = False,
@@ -142,7 +120,7 @@ def check(
     from sidelong.progress import tracked
     from sidelong.store.gallery.check import check_gallery
 
-    people = open_people(data, gallery, gallery_key, jobs=jobs)
+    people = where.open(jobs=jobs)
     found = check_gallery(
         people.gallery, open_matcher(models), doubles, lambda ids: tracked(ids, "Searching", len(ids))
     )

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Data, Models, show, warn
+from sidelong.cli.common import AsJson, Models, show, warn
 from sidelong.cli.gallery_files import report_merged
-from sidelong.cli.people_options import File, GalleryKey, GalleryUrl, actor, open_matcher, open_people, settings_of
+from sidelong.cli.gallery_options import File, GalleryOptions, actor, open_matcher
 
 
 def make_key(
@@ -24,10 +24,8 @@ def make_key(
 
 
 def rotate_key(
+    where: GalleryOptions,
     force: Annotated[bool, typer.Option("--force", help="Even if a running station lacks the new key.")] = False,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Seal everything again with the key file's last key. Stations may be running, and it can be run again."""
@@ -35,7 +33,7 @@ def rotate_key(
     from sidelong.store.gallery import keys
     from sidelong.store.gallery.transfer.exchange import sealer_of
 
-    people = open_people(data, gallery, gallery_key)
+    people = where.open()
     storage, before = people.gallery.storage, sealer_of(people.gallery).current
     batches = list(keys.batches(stale := keys.switch_key(storage, force)))
     if (key_id := sealer_of(people.gallery).current) == before and not stale:
@@ -51,37 +49,29 @@ def rotate_key(
     show(as_json, {"key": key_id, "people": len(stale)}, text)
 
 
-def move(
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    models: Models = None,
-    as_json: AsJson = False,
-) -> None:
+def move(where: GalleryOptions, models: Models = None, as_json: AsJson = False) -> None:
     """Move this data folder's own gallery into the shared one, and report doubles."""
     from sidelong.store.files import data_folder
     from sidelong.store.gallery.transfer.moving import move_gallery, own_settings
 
-    shared, matcher = settings_of(gallery, gallery_key), open_matcher(models)
-    own = open_people(data, None, own_settings(data_folder(data), shared).key)
+    shared, matcher = where.settings, open_matcher(models)
+    own = GalleryOptions(where.data, None, own_settings(data_folder(where.data), shared).key).open()
     own.recover()
     merged = move_gallery(own.gallery, shared, matcher, actor())
-    people = open_people(data, gallery, gallery_key)
+    people = where.open()
     people.recover()
     report_merged(people.gallery, matcher, merged, as_json)
 
 
 def stations(
+    where: GalleryOptions,
     forget: Annotated[str | None, typer.Option(metavar="ID", help="Drop a station that is gone for good.")] = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """List the stations of a shared gallery, and how far behind each is."""
     from sidelong.store.gallery.health import forget_station
 
-    people = open_people(data, gallery, gallery_key)
+    people = where.open()
     if forget:
         forget_station(people.gallery.storage, forget)
     found = people.stations()

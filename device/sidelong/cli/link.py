@@ -1,4 +1,5 @@
-from sidelong.cli.common import Data, MaybeConfig, open_rig
+from sidelong.cli.common import Data, MaybeConfig
+from sidelong.cli.gallery_options import GalleryOptions, open_rig
 
 
 def link(config: MaybeConfig = None, data: Data = None) -> None:
@@ -6,5 +7,5 @@ def link(config: MaybeConfig = None, data: Data = None) -> None:
     from sidelong.station.tokens import Tokens
     from sidelong.store.files import data_folder
 
-    rig = open_rig(config, data, None)
+    rig = open_rig(config, GalleryOptions(data))
     print(f"{rig.address}/?token={Tokens(data_folder(rig.data)).link_secret()}")

@@ -1,10 +1,12 @@
 """The `sidelong` command."""
 
 from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from sidelong.cli import gallery, iso, study, token
 from sidelong.cli.bench import bench
@@ -15,11 +17,11 @@ from sidelong.cli.demo import demo
 from sidelong.cli.doctor import doctor
 from sidelong.cli.enroll import enroll
 from sidelong.cli.evaluate import evaluate
+from sidelong.cli.gallery_options import GalleryOptions
 from sidelong.cli.identify import identify
 from sidelong.cli.inspect import inspect
 from sidelong.cli.link import link
 from sidelong.cli.lock import lock
-from sidelong.cli.people_options import GalleryKey, GalleryUrl
 from sidelong.cli.serve import serve
 from sidelong.cli.simulate import simulate
 from sidelong.cli.verify import verify
@@ -43,35 +45,27 @@ GROUPS: dict[str, tuple[str, tuple[Command, ...]]] = {
     "token": ("Make, list and revoke the tokens that open a station.", (token.add, token.list_, token.revoke)),
     "iso": ("Write and take apart ISO/IEC 19794-6 iris image records.", (iso.pack, iso.unpack)),
 }
-Ignored = Annotated[str | None, typer.Option(hidden=True, expose_value=False)]
-_shared = typer.Typer(add_completion=False)
 
 
-@_shared.command()
-def _shared_options(
-    data: Ignored = None,
-    models: Ignored = None,
-    jobs: Ignored = None,
-    gallery: Ignored = None,
-    gallery_key: Ignored = None,
-) -> None:
-    """Only its options are used."""
+def _with_shared_options(command: Command) -> Command:
+    """Expands a `GalleryOptions` parameter into its fields, and passes on options given before the command's name."""
+    own, shared = list(signature(command).parameters.values()), signature(GalleryOptions).parameters
+    takes_gallery = own[0].annotation is GalleryOptions
 
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def invoke(context: typer.Context, **values: Any) -> None:
+        for name, value in context.obj.items():
+            if name not in values:
+                context.fail(f"This command has no use for --{name.replace('_', '-')}")
+            if getattr(context.get_parameter_source(name), "name", None) != "COMMANDLINE":
+                values[name] = value
+        where = [GalleryOptions(*map(values.pop, shared))] if takes_gallery else []
+        command(*where, **values)
 
-SHARED = typer.main.get_command(_shared).params
-
-
-def _name(command: Command) -> str:
-    return command.__name__.rstrip("_").replace("_", "-")
-
-
-class _TakingSharedOptions(TyperCommand):
-    """Lets a script pass the same shared options to every command, also to one that has no use for some."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        own = {parameter.name for parameter in self.params}
-        self.params += [option for option in SHARED if option.name not in own]
+    context = Parameter("context", Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
+    parameters = [context, *own[1:], *shared.values()] if takes_gallery else [context, *own]
+    vars(invoke)["__signature__"], invoke.__annotations__ = Signature(parameters), {}
+    return invoke
 
 
 def _print_version(asked: bool) -> None:
@@ -84,7 +78,7 @@ def _print_version(asked: bool) -> None:
 
 def _with_commands(parent: typer.Typer, commands: tuple[Command, ...]) -> typer.Typer:
     for command in commands:
-        parent.command(_name(command), cls=_TakingSharedOptions)(command)
+        parent.command(command.__name__.rstrip("_").replace("_", "-"))(_with_shared_options(command))
     return parent
 
 
@@ -99,16 +93,15 @@ def shared(
     data: Data = None,
     models: Models = None,
     jobs: Jobs = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
+    gallery: Annotated[str | None, typer.Option(metavar="URL", help="A shared gallery.")] = None,
+    gallery_key: Annotated[Path | None, typer.Option(metavar="FILE", help="The gallery's key.")] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     # These may stand before the command's name as well as after it.
-    given = {name: value for name, value in context.params.items() if value}
-    groups = {group: dict.fromkeys(map(_name, members), given) for group, (_, members) in GROUPS.items()}
-    context.default_map = dict.fromkeys(map(_name, COMMANDS), given) | groups
+    given = {"data": data, "models": models, "jobs": jobs, "gallery": gallery, "gallery_key": gallery_key}
+    context.obj = {name: value for name, value in given.items() if value}
 
 
 def main() -> None:

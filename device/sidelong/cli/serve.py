@@ -1,12 +1,10 @@
 import logging
 
-from sidelong.cli.common import Config, Data, Models, open_rig, warn
-from sidelong.cli.people_options import GalleryKey, GalleryUrl
+from sidelong.cli.common import Config, Models, warn
+from sidelong.cli.gallery_options import GalleryOptions, open_rig
 
 
-def serve(
-    config: Config, data: Data = None, models: Models = None, gallery: GalleryUrl = None, gallery_key: GalleryKey = None
-) -> None:
+def serve(where: GalleryOptions, config: Config, models: Models = None) -> None:
     """Run the station and its dashboard on a configured rig."""
     from sidelong.station.station import Station
     from sidelong.web import server
@@ -18,6 +16,6 @@ def serve(
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("sidelong").setLevel(logging.INFO)
-    station = Station(open_rig(config, data, models, gallery, gallery_key))
+    station = Station(open_rig(config, where, models))
     station.tokens.link_secret()
     server.serve(station, station.config.port, listening)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sidelong.cli.capture import Angles, Fields, Visit, at_the_rig, attend, parse_fields
-from sidelong.cli.common import AsJson, Data, Eye, MaybeConfig, Models, Side, ask, open_rig, show, warn
-from sidelong.cli.people_options import GalleryKey, GalleryUrl, Yes, actor, open_people
+from sidelong.cli.common import AsJson, Eye, MaybeConfig, Models, Side, ask, show, warn
+from sidelong.cli.gallery_options import GalleryOptions, Yes, actor, open_rig
 from sidelong.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, as `sidelong study sessions` lists it.")]
 
 
-def _open(config: Path | None, data: Path | None, gallery: str | None, gallery_key: Path | None) -> "Study":
+def _open(config: Path | None, where: GalleryOptions) -> "Study":
     from sidelong.station.capture.study import Study
 
-    rig = open_rig(config, data, None, gallery, gallery_key)
-    return Study(rig.capture, open_people(rig.data, rig.gallery, rig.gallery_key))
+    rig = open_rig(config, where)
+    return Study(rig.capture, GalleryOptions(rig.data, rig.gallery, rig.gallery_key).open())
 
 
 def _columns(rows: Sequence[Sequence[str]]) -> str:
@@ -41,15 +41,9 @@ def _warn_of_damage(study: "Study") -> None:
         warn(f"Left out: {why}")
 
 
-def sessions(
-    config: MaybeConfig = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    as_json: AsJson = False,
-) -> None:
+def sessions(where: GalleryOptions, config: MaybeConfig = None, as_json: AsJson = False) -> None:
     """List the recorded sessions, the newest first."""
-    listed = _open(config, data, gallery, gallery_key).sessions()
+    listed = _open(config, where).sessions()
     show(as_json, listed, _columns([*map(_in_words, listed)]) or "No session is recorded")
 
 
@@ -57,15 +51,9 @@ def _gap(gap: "Gap") -> str:
     return f"visit {gap.visit} {gap.eye}" + (f" at {' '.join(f'{a:g}' for a in gap.angles)}" if gap.begun else "")
 
 
-def roster(
-    config: MaybeConfig = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    as_json: AsJson = False,
-) -> None:
+def roster(where: GalleryOptions, config: MaybeConfig = None, as_json: AsJson = False) -> None:
     """Show who still lacks which eye, visit or angle."""
-    entries = (study := _open(config, data, gallery, gallery_key)).roster()
+    entries = (study := _open(config, where)).roster()
     rows = [
         (e.subject, e.pseudonym or "", f"lacks {'; '.join(map(_gap, e.lacks))}" if e.lacks else "complete")
         for e in entries
@@ -74,28 +62,20 @@ def roster(
     show(as_json, [asdict(entry) for entry in entries], _columns(rows) or "No session is recorded")
 
 
-def failures(
-    config: MaybeConfig = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    as_json: AsJson = False,
-) -> None:
+def failures(where: GalleryOptions, config: MaybeConfig = None, as_json: AsJson = False) -> None:
     """Count the moving camera's failures to acquire, by angle and reason."""
-    counted = _open(config, data, gallery, gallery_key).failures()
+    counted = _open(config, where).failures()
     show(as_json, counted["angles"], _columns(counted["table"]))
 
 
 def relabel(
+    where: GalleryOptions,
     session: SessionId,
     subject: Annotated[str | None, typer.Option(help="Whose eye it really is.")] = None,
     eye: Annotated[Side | None, Eye] = None,
     visit: Visit = None,
     fields: Fields = None,
     config: MaybeConfig = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Correct one session's subject, eye, visit or fields."""
@@ -104,40 +84,27 @@ def relabel(
 
     if not (subject or eye or visit or fields):
         raise InputError("Give what is to change: --subject, --eye, --visit or --field")
-    study = _open(config, data, gallery, gallery_key)
+    study = _open(config, where)
     change = Relabelling(subject=subject, eye=eye.value if eye else None, visit=visit, fields=parse_fields(fields))
     changed = overview(study.relabel(session, change, actor()))
     show(as_json, changed, _columns([_in_words(changed)]))
 
 
-def cancel_redo(
-    session: SessionId,
-    config: MaybeConfig = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    as_json: AsJson = False,
-) -> None:
+def cancel_redo(where: GalleryOptions, session: SessionId, config: MaybeConfig = None, as_json: AsJson = False) -> None:
     """Give up a session's unfinished retakes, and keep the frames that it had."""
     from sidelong.station.capture.sessions import overview
 
-    changed = overview(_open(config, data, gallery, gallery_key).cancel_retakes(session))
+    changed = overview(_open(config, where).cancel_retakes(session))
     show(as_json, changed, _columns([_in_words(changed)]))
 
 
 def delete(
-    session: SessionId,
-    yes: Yes = False,
-    config: MaybeConfig = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    as_json: AsJson = False,
+    where: GalleryOptions, session: SessionId, yes: Yes = False, config: MaybeConfig = None, as_json: AsJson = False
 ) -> None:
     """Erase one session, and the dashboard's reports that were made from it."""
     from sidelong.station.capture.sessions import overview
 
-    study = _open(config, data, gallery, gallery_key)
+    study = _open(config, where)
     study.captures.folder(session)
     if not yes:
         described = ", ".join(filter(None, _in_words(overview(study.captures.look(session)))))
@@ -147,27 +114,23 @@ def delete(
 
 
 def export(
+    where: GalleryOptions,
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new one.")],
     config: MaybeConfig = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the study under pseudonyms, with checksums and a data sheet."""
-    (study := _open(config, data, gallery, gallery_key)).export(folder, actor())
+    (study := _open(config, where)).export(folder, actor())
     _warn_of_damage(study)
     show(as_json, {"folder": str(folder)}, f"The study is in {folder}. Read its DATASHEET.md before handing it on")
 
 
 def calibrate(
+    where: GalleryOptions,
     config: MaybeConfig = None,
     angles: Angles = None,
     session: Annotated[str | None, typer.Option(help="Use this recorded session, and move nothing.")] = None,
-    data: Data = None,
     models: Models = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Sweep the stage once, and report how estimated gaze follows it. No frame is kept."""
@@ -175,11 +138,9 @@ def calibrate(
     from sidelong.station.station import Station
 
     if session:
-        found = calibration.calibrate(
-            calibration.recorded_yaws(_open(config, data, gallery, gallery_key).captures.read(session))
-        )
+        found = calibration.calibrate(calibration.recorded_yaws(_open(config, where).captures.read(session)))
     elif config:
-        station = Station(open_rig(config, data, models, gallery, gallery_key))
+        station = Station(open_rig(config, where, models))
         with ThreadPoolExecutor(1) as pool, at_the_rig(station):
             sweep = pool.submit(station.capturing.calibrate, angles)
             attend(station, lambda: not sweep.done())

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Data, MaybeConfig, open_rig, show, warn
+from sidelong.cli.common import AsJson, Data, MaybeConfig, show, warn
+from sidelong.cli.gallery_options import GalleryOptions, open_rig
 
 if TYPE_CHECKING:
     from sidelong.station.tokens import Tokens
@@ -25,7 +26,7 @@ def _tokens(config: Path | None, data: Path | None) -> "Tokens":
     from sidelong.station.tokens import Tokens
     from sidelong.store.files import data_folder
 
-    return Tokens(data_folder(open_rig(config, data, None).data))
+    return Tokens(data_folder(open_rig(config, GalleryOptions(data)).data))
 
 
 def add(

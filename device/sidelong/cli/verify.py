@@ -4,26 +4,19 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from sidelong.cli.common import AsJson, Data, Fmr, Images, Models, Name, Status, open_pipeline, show
+from sidelong.cli.common import AsJson, Fmr, Images, Models, Name, Status, open_pipeline, show
 from sidelong.cli.frames import read_frames
-from sidelong.cli.people_options import GalleryKey, GalleryUrl, actor, audited, open_people
+from sidelong.cli.gallery_options import GalleryOptions, actor, audited
 
 if TYPE_CHECKING:
     from sidelong.store.gallery.gallery import Gallery
 
 
 def verify(
-    name: Name,
-    images: Images,
-    fmr: Fmr = None,
-    data: Data = None,
-    gallery: GalleryUrl = None,
-    gallery_key: GalleryKey = None,
-    models: Models = None,
-    as_json: AsJson = False,
+    where: GalleryOptions, name: Name, images: Images, fmr: Fmr = None, models: Models = None, as_json: AsJson = False
 ) -> None:
     """Is this the named person? The images are the frames of one attempt."""
-    recognise(open_people(data, gallery, gallery_key).gallery, name, images, fmr, models, as_json)
+    recognise(where.open().gallery, name, images, fmr, models, as_json)
 
 
 def recognise(

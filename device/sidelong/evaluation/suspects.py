@@ -15,12 +15,10 @@ from sidelong.arrays import Array
 from sidelong.evaluation.intervals import tally
 from sidelong.evaluation.pairs import Pairs, grouped, numbered
 from sidelong.evaluation.scoring import Run
-from sidelong.recognition.decision.threshold import FMR_RANGE, threshold_for
+from sidelong.recognition.decision.threshold import DUPLICATE_FMR, FMR_RANGE, LENIENT_FMR, UNRELATED_FMR, threshold_for
 
-WITHIN_LABEL_FMR = 1e-4  # lenient, as the label is evidence too
-FALSE_ALARMS, MAX_FMR = 0.05, 1e-5  # between labels: to expect in a whole set, and the rate in a small one
+FALSE_ALARMS = 0.05  # matches between labels to expect by chance in a whole set
 MIN_SHARE = 1 / 3  # of the pairs between two groups must match, so that one false match links no well-filled groups
-UNRELATED_FMR = 1e-2  # a group is another eye if even this threshold accepts next to none of its pairs
 UNRELATED_SHARE, EASY_SHARE, MIN_OWN_IMAGES = 0.1, 0.75, 3
 KINDS = {
     "duplicate_subject": "One eye is listed under two subjects",
@@ -41,12 +39,12 @@ class Suspect:
 
 def _by_scores(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
     genuine, impostor, none = pairs.where(pairs.genuine & pairs.compared), pairs.where(pairs.impostor), images[:0]
-    linked = genuine.where(genuine.distance <= threshold_for(WITHIN_LABEL_FMR))
+    linked = genuine.where(genuine.distance <= threshold_for(LENIENT_FMR))
     group_of = connected_components(tally(np.arange(len(run.rows)), linked), directed=False)[1]
     members, eyes = grouped(images, group_of[images]), pairs.eyes
 
     tried = tally(group_of, impostor)
-    threshold = threshold_for(min(max(FALSE_ALARMS / max(tried.nnz, 1), FMR_RANGE[0]), MAX_FMR))
+    threshold = threshold_for(min(max(FALSE_ALARMS / max(tried.nnz, 1), FMR_RANGE[0]), DUPLICATE_FMR))
     matched = tally(group_of, impostor.where(impostor.distance <= threshold))
     iris_of = connected_components(matched - MIN_SHARE * tried > 0, directed=False)[1]
     irises = grouped(np.array(list(members)), iris_of[list(members)])

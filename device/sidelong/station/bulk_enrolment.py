@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sidelong.errors import InputError
-from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.sample import by_eye
@@ -83,9 +82,8 @@ def _details(rows: list[Row], defaults: Details) -> Details:
 def _is_enrolled(gallery: Gallery, pipeline: Pipeline, person: Person, rows: list[Row]) -> bool:
     """By the eye itself, since a name may be someone else's. One image is usually enough."""
     views = [view for view in gallery.views(person.id) if rows[0].eye in ("", view.eye)]
-    threshold = threshold_for(comparisons=max(len(views) * len(rows), 1))
     for row in rows if views else ():
         probes = [sample.reading.template for sample in read_samples(pipeline, row.path) if sample.reading.template]
-        if matching(pipeline.matcher, views, probes, threshold):
+        if matching(pipeline.matcher, views, probes, among=len(views) * len(rows)):
             return True
     return False

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from sidelong.arrays import Array
-from sidelong.recognition.decision.threshold import threshold_for
+from sidelong.recognition.decision.threshold import LENIENT_FMR, UNRELATED_FMR, same_eye
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.geometry.gaze import Gaze
 from sidelong.recognition.matching.match import Matcher
@@ -21,8 +21,6 @@ Kind = Literal["other_label", "other_iris", "wrong_angle", "not_ahead", "stage_s
 OF_IDENTITY: frozenset[Kind] = frozenset({"other_label", "other_iris"})
 OF_GAZE: frozenset[Kind] = frozenset({"wrong_angle", "not_ahead", "stage_still"})
 MIN_TAKES, MIN_S = 5, 1.0  # that a doubt must last; a glance is shorter
-# False-match rates: to take a frame for the subject's; past which it is plainly not; to take it for another's.
-OWN_FMR, IMPOSTOR_FMR, OTHER_FMR = 1e-4, 1e-3, 1e-8
 MIN_INFORMATION = 300  # independent bits; with fewer, the subject's own eye may look like an impostor's
 YAW_SLACK_DEG, UNCERTAINTIES = 13.0, 2.5
 EITHER_SIDE_DEG = 20.0  # up to here a real eye is often read as turned to the wrong side
@@ -83,7 +81,7 @@ class LabelCheck:
         self._own, self._others = list(own), () if "other_label" in waived else others
         self._earlier = None if "stage_still" in waived else earlier
         self._latest: list[Template] = []  # of this stop's last take that matched
-        self._distances: list[float] = []  # of the takes that have not, since
+        self._unrelated: list[bool] = []  # for each take since then: whether it is plainly another iris
         self._yaws: list[float] = []
         self._likeness = 0.0
         self._doubted_s: list[float] = []
@@ -104,36 +102,33 @@ class LabelCheck:
             return "looked_away" if gaze else "hold"
         if self.pending_alarm:
             return self.pending_alarm
-        self._earlier, self._doubted_s, self._distances = None, [], []
+        self._earlier, self._doubted_s, self._unrelated = None, [], []
         return "keep"
 
     def _identity(self, take: Sequence[View]) -> _Doubt | None:
         """One camera's match will do: the other's frame is then a hard one, unless it is known as another eye."""
         probes, references = [view.template for view in take], self._own + self._latest
-        if references and "other_iris" not in self._waived:
-            distances = [min(c.distance for c in self._matcher.against(references, probe)) for probe in probes]
-        else:
-            distances = [0.0] * len(probes)
-        tries = max(len(references) * len(probes), 1)
-        matched = [distance <= threshold_for(OWN_FMR, tries) for distance in distances]
+        comparisons = len(references) * len(probes)
+        unchecked = not references or "other_iris" in self._waived
+        matched = [
+            unchecked or bool(same_eye(self._matcher, references, [probe], LENIENT_FMR, comparisons))
+            for probe in probes
+        ]
         for probe, is_own in zip(probes, matched, strict=True):
             if not (is_own and self._latest) and (label := self._label_of(probe)):
                 return _Doubt("other_label", True, f"This is {label}.")
         if any(matched):
-            self._latest, self._distances = [probe for probe, own in zip(probes, matched, strict=True) if own], []
+            self._latest, self._unrelated = [probe for probe, own in zip(probes, matched, strict=True) if own], []
             return None
-        self._distances.append(min(distances))
-        plain = median(self._distances) > threshold_for(IMPOSTOR_FMR, tries)
+        self._unrelated.append(not same_eye(self._matcher, references, probes, UNRELATED_FMR))
+        plain = sum(self._unrelated) > len(self._unrelated) / 2
         rich = max(probe.codes[0].information for probe in probes) >= MIN_INFORMATION
         reason = "This is not the iris that was recorded under this label: someone else, or the other eye."
         return _Doubt("other_iris", plain and rich, reason)
 
     def _label_of(self, probe: Template) -> str | None:
-        if not self._others:
-            return None
-        distances = [c.distance for c in self._matcher.against([other.template for other in self._others], probe)]
-        closest = min(distances)
-        return self._others[distances.index(closest)].label if closest <= threshold_for(OTHER_FMR) else None
+        found = same_eye(self._matcher, [other.template for other in self._others], [probe])
+        return self._others[found[0]].label if found else None
 
     def _gaze(self, take: Sequence[View]) -> _Doubt | None:
         moving, *frontal = (view.gaze for view in take)

@@ -11,7 +11,7 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.decision.threshold import threshold_for
+from sidelong.recognition.decision.threshold import UNRELATED_FMR, same_eye
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.patterns.flat_field import MEMORY, MIN_EYES, MIN_STRENGTH, FlatFieldLearner
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 FOLDER = "camera-patterns"
 EVERY_S, REST_S = 0.25, 1.0  # between looks, and after learning, which takes tens of milliseconds
 NEW_PLACE = 0.3  # iris radii that an eye must have moved before it counts again
-SAME_EYE_FMR = 1e-3  # loose, as taking one eye for two is the worse error
+
 RECENT = 3  # eyes in a row without the pattern, after which the glass has been wiped
 PLAIN_STRIPES = 1.0  # grey levels
 FIX = "Wipe the camera's window and lens. For stripes, check its lamp, supply and cable. See docs/camera-patterns.md."
@@ -91,11 +91,7 @@ class PatternLearner:
         """One eye, over and over in one place, would be learnt as the camera's."""
         near = [seen for at, seen in self._seen if np.hypot(at.x - iris.x, at.y - iris.y) < NEW_PLACE * iris.major]
         batches = (near[-1:], near[:-1])  # it is usually the last
-        return any(
-            found.distance <= threshold_for(SAME_EYE_FMR)
-            for batch in batches
-            for found in self._matcher.against(batch, template)
-        )
+        return any(same_eye(self._matcher, batch, [template], UNRELATED_FMR) for batch in batches)
 
     @property
     def warning(self) -> str | None:

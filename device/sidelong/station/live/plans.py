@@ -5,21 +5,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from sidelong.errors import InputError
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Decision
+from sidelong.recognition.decision.attempt import Attempt, Decision
 from sidelong.recognition.decision.enrolment import unlinked
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.quality.gates import Refusal
-from sidelong.store.gallery import naming
-from sidelong.store.gallery.confirming import NOT_ALLOWED, confirm, renew
+from sidelong.store.gallery.confirming import NOT_ALLOWED, candidates_for, confirm, renew
 from sidelong.store.gallery.databases.database import Check, unchecked
-from sidelong.store.gallery.enrolling import Application, enrol
+from sidelong.store.gallery.enrolling import Application, applicant, enrol
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Details, Person, Refused, details_of
-from sidelong.store.gallery.records import references
-from sidelong.store.gallery.search import comparable
+from sidelong.store.gallery.person import Details, Refused, details_of
 
 NO_IRIS = "no usable iris"
 ATTACKS = ("artificial", "patterned_lens", "not_live")  # reported before commoner refusals
@@ -90,10 +86,7 @@ class Enrol:
         details: Details | None = None,
     ) -> None:
         self._gallery, self._matcher, self._eye, self._frames = gallery, matcher, eye, frames
-        with gallery.storage.current() as records:
-            known = naming.find(records, name)
-            name = known.name if known else naming.free_name(records, name)
-        self.person = known.id if known else None
+        name, self.person = applicant(gallery, name)
         details = details or details_of(**{"consent": consent} if consent else {})
         self._application = Application(name, self.person, afresh, details)
         self._templates: dict[str, dict[int, Template]] = {}  # by side, and by frame number
@@ -130,28 +123,6 @@ class Enrol:
         return templates
 
 
-def _claimed(gallery: Gallery, matcher: Matcher, name: str) -> tuple[Person, Candidates]:
-    with gallery.storage.current() as records:
-        person = naming.require(records, name, loosely=True)
-        stored = records.views(person.id, recompute=False)
-    if not stored:
-        raise Refused("no eye", f"{person.name!r} has no eye enrolled")
-    if not (sound := references(stored, person.name)):
-        raise Refused("set aside", f"The templates of {person.name!r} are set aside ({stored[0].fault}). Enrol afresh")
-    if not (views := [view for view in sound if view.template.encoder in matcher.encoders]):
-        matcher.require_own({view.template.encoder for view in sound})
-    return person, Candidates(len(views), lambda probe: comparable(views, probe))
-
-
-def _everyone(gallery: Gallery, matcher: Matcher) -> Candidates:
-    (search := gallery.search).refresh()
-    if not search.count:
-        raise InputError("Nobody is enrolled yet")
-    if search.encoders.isdisjoint(matcher.encoders):
-        matcher.require_own(search.encoders)
-    return Candidates(search.count, search.likely)
-
-
 class Recognise:
     """Verifies a person, given their name; or identifies among everyone, given None."""
 
@@ -165,7 +136,7 @@ class Recognise:
         tightened: Callable[[float], float] = float,
     ) -> None:
         self._gallery, self._matcher = gallery, matcher
-        claimed, candidates = (None, _everyone(gallery, matcher)) if name is None else _claimed(gallery, matcher, name)
+        claimed, candidates = candidates_for(gallery, matcher, name)
         self.action = "verify" if claimed else "identify"
         self.claim = claimed.name if claimed else None
         self.person = claimed.id if claimed else None

@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from sidelong.errors import Unavailable
-from sidelong.recognition.decision.threshold import FMR_RANGE, threshold_for
+from sidelong.recognition.decision.threshold import FMR_RANGE, same_eye
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 
@@ -44,9 +44,7 @@ class Throttle:
 
     def _of(self, claim: str | None, template: Template) -> list[_Streak]:
         streaks = [streak for streak in self._streaks if streak.claim == claim]
-        found = self._matcher.against([streak.template for streak in streaks], template)
-        same = threshold_for(comparisons=MAX_EYES)
-        return [streak for streak, each in zip(streaks, found, strict=True) if each.distance <= same]
+        return [streaks[k] for k in same_eye(self._matcher, [streak.template for streak in streaks], [template])]
 
     def check(self, claim: str | None, template: Template, now: float) -> None:
         with self._lock:

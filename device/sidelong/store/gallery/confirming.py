@@ -4,22 +4,50 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.decision.attempt import Reference
+from sidelong.recognition.decision.attempt import Candidates, Reference
 from sidelong.recognition.decision.enrolment import MAX_VIEWS
-from sidelong.recognition.decision.threshold import FMR_RANGE, threshold_for
+from sidelong.recognition.decision.threshold import RENEWAL_FMR, same_eye
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.formats.templates import template_to_bytes
+from sidelong.store.gallery import naming
 from sidelong.store.gallery.databases.database import TIMEOUT_S, Access, Check, Unreachable
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Person
-from sidelong.store.gallery.records import Records
+from sidelong.store.gallery.person import Person, Refused
+from sidelong.store.gallery.records import Records, references
+from sidelong.store.gallery.search import comparable
 from sidelong.store.gallery.storage import ANSWER_S
 from sidelong.store.gallery.trail import Entry, add_entries
 
 NOT_ALLOWED = "not allowed"
 RENEWAL_WAIT_S = 0.2  # a door is waiting
-STRONG_MATCH_FMR = FMR_RANGE[0]
+
+
+def candidates_for(gallery: Gallery, matcher: Matcher, name: str | None) -> tuple[Person | None, Candidates]:
+    """Returns the named person and their references; or with no name, nobody and everyone's."""
+    return (None, _everyone(gallery, matcher)) if name is None else _claimed(gallery, matcher, name)
+
+
+def _claimed(gallery: Gallery, matcher: Matcher, name: str) -> tuple[Person, Candidates]:
+    with gallery.storage.current() as records:
+        person = naming.require(records, name, loosely=True)
+        stored = records.views(person.id, recompute=False)
+    if not stored:
+        raise Refused("no eye", f"{person.name!r} has no eye enrolled")
+    if not (sound := references(stored, person.name)):
+        raise Refused("set aside", f"The templates of {person.name!r} are set aside ({stored[0].fault}). Enrol afresh")
+    if not (views := [view for view in sound if view.template.encoder in matcher.encoders]):
+        matcher.require_own({view.template.encoder for view in sound})
+    return person, Candidates(len(views), lambda probe: comparable(views, probe))
+
+
+def _everyone(gallery: Gallery, matcher: Matcher) -> Candidates:
+    (search := gallery.search).refresh()
+    if not search.count:
+        raise InputError("Nobody is enrolled yet")
+    if search.encoders.isdisjoint(matcher.encoders):
+        matcher.require_own(search.encoders)
+    return Candidates(search.count, search.likely)
 
 
 def _judge(records: Records, entry: Entry, reference: Reference | None) -> tuple[Entry, Person | None]:
@@ -59,7 +87,7 @@ def renew(gallery: Gallery, matcher: Matcher, reference: Reference, probe: Templ
     """
     if reference.template.encoder == matcher.encoder:
         return
-    if matcher.compare(reference.template, probe).distance > threshold_for(STRONG_MATCH_FMR):
+    if not same_eye(matcher, [reference.template], [probe], RENEWAL_FMR):
         return
     content = template_to_bytes(probe)
     with suppress(Unavailable, InputError), gallery.storage.source(Access.CHANGE, timeout_s=RENEWAL_WAIT_S) as records:

@@ -5,33 +5,28 @@ from itertools import groupby
 
 from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.enrolment import best_views
-from sidelong.recognition.decision.threshold import threshold_for
+from sidelong.recognition.decision.threshold import DEFAULT_FMR, DUPLICATE_FMR, same_eye
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.gallery.gallery import Gallery
 from sidelong.store.gallery.person import Person
 from sidelong.store.gallery.search import Search, comparable
 
-# For the whole search. Looser than an attempt's, so that what an attempt would take for someone is found here first.
-DOUBLE_FMR = 1e-5
-
 
 def matching(
-    matcher: Matcher, views: Sequence[Reference], probes: Sequence[Template], threshold: float
+    matcher: Matcher, views: Sequence[Reference], probes: Sequence[Template], fmr: float = DEFAULT_FMR, among: int = 0
 ) -> list[Reference]:
-    """Those of the views that any probe matches."""
-    found = []
+    """Returns the views that any probe matches. `among` counts the views of a larger search that these came from."""
+    comparisons, found = (among or len(views)) * len(probes), []
     for probe in probes:
         alike = comparable(list(views), probe)
-        comparisons = matcher.against([view.template for view in alike], probe)
-        found += [view for view, each in zip(alike, comparisons, strict=True) if each.distance <= threshold]
+        found += [alike[k] for k in same_eye(matcher, [view.template for view in alike], [probe], fmr, comparisons)]
     return found
 
 
 def owners_of(search: Search, matcher: Matcher, views: Sequence[Template]) -> set[str]:
     """Who has this eye. The first view draws up the shortlist, and all are compared with it."""
-    threshold = threshold_for(DOUBLE_FMR, max(search.count, 1) * len(views))
-    return {view.person for view in matching(matcher, search.likely(views[0]), views, threshold)}
+    return {view.person for view in matching(matcher, search.likely(views[0]), views, DUPLICATE_FMR, search.count)}
 
 
 def doubles_among(

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sidelong.recognition.decision.enrolment import best_views
-from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.formats.templates import template_to_bytes
@@ -25,6 +24,13 @@ class Application:
     person: str | None = None  # the id of whoever bore the name when the enrolment began
     afresh: bool = False  # in place of the eye's earlier views, whether or not they match
     details: Details = field(default_factory=Details)
+
+
+def applicant(gallery: Gallery, name: str) -> tuple[str, str | None]:
+    """Returns the name as it will be stored, and the id of whoever has it now. Refuses a name that cannot be used."""
+    with gallery.storage.current() as records:
+        known = naming.find(records, name)
+        return (known.name, known.id) if known else (naming.free_name(records, name), None)
 
 
 def enrol(
@@ -72,8 +78,7 @@ def _store(
     records: Records, matcher: Matcher, person: Person, eye: str, new: Sequence[Template], afresh: bool
 ) -> EnrolledEye:
     earlier = records.views(person.id)
-    threshold = threshold_for(comparisons=max(len(earlier) + len(new) - 1, 1))
-    same = {view.eye for view in matching(matcher, references(earlier), new, threshold)}
+    same = {view.eye for view in matching(matcher, references(earlier), new)}
     _require_room(person, eye, {view.eye for view in earlier}, same, afresh)
     of_eye = [view for view in earlier if view.eye == eye or view.eye in same]  # an eye that had no side gets this one
     sound = [] if afresh else [view for view in of_eye if view.template]

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sidelong.station.capture.recorder import Recorder
 from sidelong.station.capture.roster import RosterEntry
-from sidelong.station.capture.service import Calibration, Capturing, Session, Side
+from sidelong.station.capture.service import Capturing, Session, Side, StageCalibration
 from sidelong.station.capture.study import Occasion, Relabelling, Study
 from sidelong.validation import Angle, Strict
 from sidelong.web.access import OPERATOR, Actor
@@ -107,7 +107,7 @@ def _add_recorded(app: FastAPI, capturing: Capturing, study: Study) -> None:
         return zip_response(capturing.archive(session_id), session_id)
 
     @app.get("/api/captures/{session_id}/calibration", openapi_extra=OPERATOR)
-    def calibration(session_id: str) -> Calibration:
+    def calibration(session_id: str) -> StageCalibration:
         return capturing.calibration_of(session_id)
 
     @app.get("/api/study/roster", openapi_extra=OPERATOR)
@@ -136,6 +136,6 @@ def _add_stage(app: FastAPI, capturing: Capturing) -> None:
         capturing.confirm(placed.angle_deg)
 
     @app.post("/api/stage/calibrate", openapi_extra=OPERATOR)
-    def calibrate(sweep: Sweep) -> Calibration:
+    def calibrate(sweep: Sweep) -> StageCalibration:
         """Sweeps the arm past whoever is seated, and keeps no frame."""
         return capturing.calibrate(sweep.angles)

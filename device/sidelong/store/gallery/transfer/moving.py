@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from sidelong.errors import InputError
-from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.files import sync_folder
 from sidelong.store.gallery import naming
@@ -40,8 +39,8 @@ class _Move(Merge):
         """Those of the member's sides that are already here."""
         ours = references(self.records.views(here.id, recompute=False))
         ours = [view for view in ours if view.template.encoder in self._matcher.encoders]
-        threshold = threshold_for(comparisons=max(len(ours) * len(member.sound), 1))
-        return {v.eye for v in references(member.sound) if matching(self._matcher, ours, [v.template], threshold)}
+        among = len(ours) * len(member.sound)
+        return {v.eye for v in references(member.sound) if matching(self._matcher, ours, [v.template], among=among)}
 
     def is_same(self, namesake: Person, member: Member) -> bool:
         return super().is_same(namesake, member) or bool(self._sides_matched(namesake, member))

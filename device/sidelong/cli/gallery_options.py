@@ -4,15 +4,18 @@ import getpass
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sidelong.cli.common import Data, open_pipeline
 from sidelong.errors import InputError, Unavailable
 
 if TYPE_CHECKING:
     from sidelong.recognition.matching.match import Matcher
+    from sidelong.station.config import RigConfig
     from sidelong.station.people import People
     from sidelong.store.gallery.gallery import Gallery
     from sidelong.store.gallery.settings import GallerySettings
@@ -39,37 +42,45 @@ def actor() -> str:
     return f"uid {os.getuid()} (command line)"
 
 
-def settings_of(url: str | None, key: Path | None) -> "GallerySettings":
-    from sidelong.store.gallery.settings import GallerySettings
-
-    return GallerySettings(url, key)
-
-
 def open_matcher(models: Path | None) -> "Matcher":
-    from sidelong.cli.common import open_pipeline
-
     return open_pipeline(models).matcher
 
 
-def open_people(
-    data: Path | None,
-    url: str | None,
-    key: Path | None,
-    create: bool = False,
-    jobs: int | None = None,
-    tidy: bool = True,
-) -> "People":
-    """Without `create`, a gallery is started only in the default folder, or beside captures that never had one."""
-    from sidelong.station.people import People
-    from sidelong.store.files import data_folder
+@dataclass(frozen=True)
+class GalleryOptions:
+    """The options that choose a gallery. A command gets them all by taking this as its first parameter."""
 
-    folder = data_folder(data)
-    first_use = not url and ((not data and not folder.exists()) or _only_captures(folder))
-    people = People(folder, settings=settings_of(url, key), create=create or first_use, jobs=jobs)
-    for chore in (people.finish_erasures, people.gallery.deliver_waiting, people.gallery.drop_expired) if tidy else ():
-        with suppress(Unavailable, OSError):  # the command itself says why, if it matters to it
-            chore()
-    return people
+    data: Data = None
+    gallery: GalleryUrl = None
+    gallery_key: GalleryKey = None
+
+    @property
+    def settings(self) -> "GallerySettings":
+        from sidelong.store.gallery.settings import GallerySettings
+
+        return GallerySettings(self.gallery, self.gallery_key)
+
+    def open(self, create: bool = False, jobs: int | None = None, tidy: bool = True) -> "People":
+        """Without `create`, a gallery is started only in the default folder, or beside captures that never had one."""
+        from sidelong.station.people import People
+        from sidelong.store.files import data_folder
+
+        folder = data_folder(self.data)
+        first_use = not self.gallery and ((not self.data and not folder.exists()) or _only_captures(folder))
+        people = People(folder, settings=self.settings, create=create or first_use, jobs=jobs)
+        chores = people.finish_erasures, people.gallery.deliver_waiting, people.gallery.drop_expired
+        for chore in chores if tidy else ():
+            with suppress(Unavailable, OSError):  # the command itself says why, if it matters to it
+                chore()
+        return people
+
+
+def open_rig(config: Path | None, where: GalleryOptions, models: Path | None = None) -> "RigConfig":
+    """Reads the rig file, or takes the virtual rig if there is none. The options override the file."""
+    from sidelong.station.config import read_config, virtual_rig
+
+    rig = read_config(config) if config else virtual_rig()
+    return rig.model_copy(update={key: value for key, value in (vars(where) | {"models": models}).items() if value})
 
 
 def _only_captures(folder: Path) -> bool:
