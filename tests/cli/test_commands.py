@@ -96,10 +96,20 @@ def test_remove_asks_first_and_data_may_stand_before_the_command(cli, files, tmp
     assert cli("gallery", "list", "--json", *data).out == "[]\n"
 
 
-def test_every_command_takes_the_shared_options_on_either_side_of_its_name(cli, files, tmp_path):
-    shared = ("--data", tmp_path, "--jobs", 1)
-    assert cli("compare", files.ann, files.ann2, *shared).status == cli(*shared, "inspect", files.ann).status == 0
+def test_shared_options_stand_on_either_side_of_the_command(cli, files, tmp_path, monkeypatch):
+    assert cli("--data", tmp_path / "one", "--jobs", 1, "enroll", "Ann", files.ann).status == 0
+    assert cli("identify", files.ann2, "--data", tmp_path / "one").status == 0
+    assert "Ann" in cli("--data", tmp_path / "other", "gallery", "list", "--data", tmp_path / "one").out
+    monkeypatch.setenv("SIDELONG_GALLERY_KEY", str(tmp_path / "from-environment"))
+    assert "given.key" in cli("--gallery-key", tmp_path / "given.key", "enroll", "Bob", files.bob).err
+    assert cli("compare", files.ann, files.ann2).status == 0
     assert "not a model bundle" in cli("--models", tmp_path, "compare", files.ann, files.ann2).err
+
+
+def test_a_command_refuses_an_option_that_it_would_ignore(cli, files, tmp_path):
+    after, before = cli("compare", files.ann, files.ann2, "--jobs", 1), cli("--data", tmp_path, "inspect", files.ann)
+    assert (after.status, before.status, after.out, before.out) == (2, 2, "", "")
+    assert "jobs" in after.err and "data" in before.err
 
 
 def test_help_imports_nothing_heavy():

@@ -33,7 +33,7 @@ def test_the_manual_goes_from_the_first_volunteer_to_the_figures(cli, tmp_path, 
     said = {}
     for line in "".join(re.findall(r"```sh\n(.*?)```", manual, re.S)).splitlines():
         words = shlex.split(line, comments=True)[1:]
-        ended = cli("--jobs", 1, *words)
+        ended = cli(*words)
         assert ended.status == 0, (line, ended.err)
         said[words[1]] = ended.out
     assert re.search(r"scale (0\.9|1\.0)\d, sign \+1", said["calibrate"])
