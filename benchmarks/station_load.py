@@ -1,18 +1,20 @@
 """What the running station costs, and whether it stays the same.
 
-python benchmarks/station_load.py OUT [viewers] [people] [endurance] [flood]
+python benchmarks/station_load.py OUT [viewers] [people] [endurance] [flood] [tls_flood]
 """
 
 import asyncio
 import json
 import resource
 import socket
+import ssl
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -27,6 +29,17 @@ from sidelong.recognition.decision.attempt import Reference
 PORT, FRAMES = 8759, 100_000
 FLOOD, FLOOD_S = 5000, 30
 TWO_CAMERAS = '[camera]\ndriver = "virtual"\nangle_deg = 20\n[frontal]\ndriver = "virtual"\n'
+TLS = '[tls]\ncertificate = "cert.pem"\nkey = "key.pem"\nnames = ["127.0.0.1"]\n'
+MAKE_CERTIFICATE = (
+    "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=station "
+    "-addext subjectAltName=IP:127.0.0.1"
+)
+HTTP_STARTS = (
+    b"",
+    b"GET / HTTP/1.1\r\nX: ",
+    b"POST /api/verify HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n\r\n",
+)
+TLS_STARTS = (b"", *[b"\x16\x03\x01\x02\x00"] * 2)  # the header of a handshake record of 512 bytes
 
 
 @contextmanager
@@ -123,13 +136,8 @@ def endurance(out: Path) -> None:
             )
 
 
-def _hold_connections(stop: threading.Event, opened: list[int]) -> None:
-    """A third idle, a third dripping headers and a third dripping a body. Each that is closed is opened again."""
-    starts = (
-        b"",
-        b"GET / HTTP/1.1\r\nX: ",
-        b"POST /api/verify HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999\r\n\r\n",
-    )
+def _hold_connections(starts: tuple[bytes, ...], stop: threading.Event, opened: list[int]) -> None:
+    """A third stay idle; the others drip bytes after their start. Each that is closed is opened again."""
     held: dict[int, socket.socket] = {}
     while not stop.is_set():
         for number in range(FLOOD):
@@ -151,9 +159,13 @@ def _hold_connections(stop: threading.Event, opened: list[int]) -> None:
         each.close()
 
 
-def flood(out: Path) -> None:
+def flood(out: Path, tls: bool = False) -> None:
     """Against a station of the usual 1,024 open files, each attempt on a new connection."""
-    (rig := out / "rig.toml").write_text(f'port = {PORT}\ndata = "flooded"\n{TWO_CAMERAS}')
+    (rig := out / "rig.toml").write_text(f'port = {PORT}\ndata = "flooded"\n{TWO_CAMERAS}{TLS * tls}')
+    address, trusted = f"{'https' if tls else 'http'}://127.0.0.1:{PORT}", ssl.create_default_context()
+    if tls:
+        subprocess.run(MAKE_CERTIFICATE.split(), cwd=out, check=True, capture_output=True)
+        trusted.load_verify_locations(out / "cert.pem")
     max_files, log = resource.getrlimit(resource.RLIMIT_NOFILE)[1], out / "flood.log"
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, max_files))
     with log.open("wb") as file, subprocess.Popen([*SIDELONG, "serve", "--config", rig], stderr=file) as process:
@@ -164,10 +176,14 @@ def flood(out: Path) -> None:
                 assert process.poll() is None
                 time.sleep(0.1)
             headers = {"Authorization": f"Bearer {(out / 'flooded/token').read_text()}", "Connection": "close"}
-            client = httpx.Client(base_url=f"http://127.0.0.1:{PORT}", headers=headers, trust_env=False, timeout=60)
+            client = httpx.Client(base_url=address, verify=trusted, headers=headers, trust_env=False, timeout=60)
             client.post("/api/enroll", json={"name": "Ann"}).raise_for_status()
             quiet, before = [client.post("/api/identify") for _ in range(5)], log.stat().st_size
-            (flooder := threading.Thread(target=_hold_connections, args=(stop, opened))).start()
+            (
+                flooder := threading.Thread(
+                    target=_hold_connections, args=(TLS_STARTS if tls else HTTP_STARTS, stop, opened)
+                )
+            ).start()
             while opened[0] < FLOOD and flooder.is_alive():
                 time.sleep(0.1)
             end, flooded = time.monotonic() + FLOOD_S, []
@@ -188,5 +204,7 @@ def flood(out: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("viewers", "people", "endurance", "flood"):
-        {"viewers": viewers, "people": people, "endurance": endurance, "flood": flood}[part](Path(sys.argv[1]))
+    parts = {part.__name__: part for part in (viewers, people, endurance, flood)}
+    parts["tls_flood"] = partial(flood, tls=True)
+    for part in sys.argv[2:] or parts:
+        parts[part](Path(sys.argv[1]))

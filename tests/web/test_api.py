@@ -19,7 +19,7 @@ from daemon import AT_AN_ANGLE, QUICK_RIG, eventually, rig_file, running, servin
 from sidelong.station.tokens import Tokens
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.web import guard
-from sidelong.web.connections import Connections
+from sidelong.web.connections import ClientConnection
 
 ROOT = Path(__file__).parents[2]
 
@@ -111,7 +111,7 @@ def test_no_websocket_gets_past_the_guard():
     async def send(message):
         sent.append(message["type"])
 
-    asyncio.run(guard.Guard(None, None, None, (), "http")({"type": "websocket"}, None, send))
+    asyncio.run(guard.Guard(None, None, (), "http")({"type": "websocket"}, None, send))
     assert sent == ["websocket.close"]
 
 
@@ -139,13 +139,16 @@ def test_a_flood_is_refused_and_does_not_lock_out_the_operator(monkeypatch, tmp_
         async with httpx.AsyncClient(transport=httpx.ASGITransport(guarded), base_url="http://localhost") as client:
             return [(await client.get("/healthz", headers=headers)).status_code for _ in range(count)]
 
+    async def guarded(scope, receive, send):
+        await middleware(scope | {"state": {"connection": ClientConnection(None, None)}}, receive, send)
+
     tokens, now = Tokens(tmp_path), [100.0]
-    guarded = guard.Guard(app, tokens, Connections(), (), "http")
+    middleware = guard.Guard(app, tokens, (), "http")
     monkeypatch.setattr(guard, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     assert asyncio.run(statuses(guard.BURST + 2)) == [200] * guard.BURST + [429] * 2
     assert asyncio.run(statuses(1, Authorization=f"Bearer {tokens.link_secret()}")) == [200]
     now[0] += 1
-    assert asyncio.run(statuses(guard.BURST)).count(200) == guard.REQUESTS_EACH_S
+    assert asyncio.run(statuses(guard.BURST)).count(200) == guard.REQUESTS_PER_S
 
 
 def test_a_port_in_use_is_named(link, cli):

@@ -1,11 +1,11 @@
-"""Stands before every route: only this station's own pages, only with a token, and only so much."""
+"""Middleware that checks each request's host, origin, token, rate and size before any route sees it."""
 
-import math
+import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from fastapi import Response
+from fastapi import HTTPException, Response
 from fastapi.requests import HTTPConnection
 from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
@@ -13,16 +13,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sidelong.station.tokens import Tokens
 from sidelong.web import sign_in
-from sidelong.web.connections import MAX_CONNECTIONS, Connection, Connections
+from sidelong.web.connections import MAX_CONNECTIONS
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 MAX_UPLOAD_BYTES = 20_000_000  # for each of a comparison's two images
 MAX_BODY_BYTES = 16_384
 LARGER_BODIES = {"/api/compare": 2 * MAX_UPLOAD_BYTES * 4 // 3 + MAX_BODY_BYTES}
-BODY_S, MIN_BYTES_EACH_S = 10.0, 50_000
+BODY_TIMEOUT_S, MIN_BYTES_PER_S = 10.0, 50_000
 # For each token, so that one holder cannot keep out the rest.
-REQUESTS_EACH_S, BURST = 300, 600
-MAX_AT_ONCE, MAX_BYTES_AT_ONCE = MAX_CONNECTIONS // 2, 4 * max(LARGER_BODIES.values())
+REQUESTS_PER_S, BURST = 300, 600
+MAX_CONCURRENT_REQUESTS, MAX_CONCURRENT_BYTES = MAX_CONNECTIONS // 2, 4 * max(LARGER_BODIES.values())
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'",
@@ -35,12 +35,12 @@ HEADERS = {
 
 class TokenBucket:
     def __init__(self) -> None:
-        self._left, self._then = float(BURST), 0.0
+        self._tokens, self._updated = float(BURST), 0.0
 
     def spend(self, now: float) -> bool:
-        self._left, self._then = min(self._left + (now - self._then) * REQUESTS_EACH_S, BURST), now
-        allowed = self._left >= 1
-        self._left -= allowed
+        self._tokens, self._updated = min(self._tokens + (now - self._updated) * REQUESTS_PER_S, BURST), now
+        allowed = self._tokens >= 1
+        self._tokens -= allowed
         return allowed
 
 
@@ -48,7 +48,7 @@ def _refusal(status: int, detail: str, **headers: str) -> Response:
     return JSONResponse({"detail": detail}, status, headers)
 
 
-def _too_much(detail: str) -> Response:
+def _too_many_requests(detail: str) -> Response:
     return _refusal(429, detail, **{"Retry-After": "1", "Connection": "close"})
 
 
@@ -56,25 +56,30 @@ def _length(request: HTTPConnection) -> int:
     return int(request.headers.get("content-length", 0))
 
 
-def _timed(receive: Receive, connection: Connection, length: int) -> Receive:
-    """A body earns time as it arrives, but never more than `BODY_S` in hand."""
-    connection.deadline = time.monotonic() + BODY_S if length else math.inf
+def _with_timeout(receive: Receive) -> Receive:
+    """Answers 408 to a body that falls `BODY_TIMEOUT_S` behind the minimum rate. Only time spent reading counts."""
+    allowance_s: float | None = BODY_TIMEOUT_S
 
     async def timed_receive() -> Message:
-        message = await receive()
-        if message["type"] == "http.request":
-            earned = connection.deadline + len(message.get("body", b"")) / MIN_BYTES_EACH_S
-            connection.deadline = min(earned, time.monotonic() + BODY_S) if message.get("more_body") else math.inf
+        nonlocal allowance_s
+        if allowance_s is None:  # the body is complete, and a stream is waiting for the client to leave
+            return await receive()
+        start = time.monotonic()
+        try:
+            message = await asyncio.wait_for(receive(), allowance_s)
+        except asyncio.TimeoutError:
+            detail = f"A body must arrive at {MIN_BYTES_PER_S:,} bytes a second or more"
+            raise HTTPException(408, detail, {"Connection": "close"}) from None
+        allowance_s += len(message.get("body", b"")) / MIN_BYTES_PER_S - (time.monotonic() - start)
+        allowance_s = min(allowance_s, BODY_TIMEOUT_S) if message.get("more_body") else None
         return message
 
     return timed_receive
 
 
 class Guard:
-    def __init__(
-        self, app: ASGIApp, tokens: Tokens, connections: Connections, names: Sequence[str], scheme: str
-    ) -> None:
-        self._app, self._tokens, self._connections, self._scheme = app, tokens, connections, scheme
+    def __init__(self, app: ASGIApp, tokens: Tokens, names: Sequence[str], scheme: str) -> None:
+        self._app, self._tokens, self._scheme = app, tokens, scheme
         self._names = {name.lower().strip("[]") for name in (*LOOPBACK_NAMES, *names)}
         # By the token's name. Callers without one share a bucket.
         self._buckets: dict[str | None, TokenBucket] = defaultdict(TokenBucket)
@@ -84,41 +89,37 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":  # no route takes a WebSocket
             return await send({"type": "websocket.close", "code": 1008})
-        request, connection = HTTPConnection(scope), self._connections.of(scope.get("client"))
-        secret = sign_in.offered_secret(request)
+        request = HTTPConnection(scope)
+        connection, secret = request.state.connection, sign_in.offered_secret(request)
         token = request.state.token = self._tokens.find(secret)
 
-        def still_allowed() -> bool:
-            return not token or self._tokens.find(secret) is not None
+        def token_is_valid() -> bool:
+            return self._tokens.find(secret) is not None
 
         async def guarded_send(message: Message) -> None:
-            if connection and not still_allowed():
-                connection.close()
+            if token and not token_is_valid():
+                connection.transport.abort()
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        if connection:
-            connection.wait_for_headers()
-            connection.has_token = token is not None
+        connection.restart_timeout()
         if (answer := self._intercept(request, secret)) or not token:
             return await (answer or self._app)(scope, receive, guarded_send)
-        if connection:
-            connection.still_allowed, receive = still_allowed, _timed(receive, connection, _length(request))
         self._requests[token.name] += 1
         self._bytes[token.name] += _length(request)
         try:
-            await self._app(scope, receive, guarded_send)
+            with connection.serving(token_is_valid):
+                await self._app(scope, _with_timeout(receive), guarded_send)
         finally:
             self._requests[token.name] -= 1
             self._bytes[token.name] -= _length(request)
-            if connection and connection.still_allowed is still_allowed:  # unless its next request has begun
-                connection.wait_for_headers()
 
     def _intercept(self, request: HTTPConnection, secret: str) -> Response | None:
+        """Returns a refusal or a sign-in page, or None if the request may go on to its route."""
         headers, path, token = request.headers, request.scope["path"], request.state.token
         if not self._buckets[token and token.name].spend(time.monotonic()):
-            return _too_much(f"The limit is {REQUESTS_EACH_S} requests a second")
+            return _too_many_requests(f"The limit is {REQUESTS_PER_S} requests a second")
         origin = f"{self._scheme}://{headers.get('host', '').lower()}"
         if sign_in.host_and_port(request)[0] not in self._names or headers.get("origin", origin) != origin:
             return _refusal(403, "This request names another host or origin")
@@ -126,11 +127,11 @@ class Guard:
             return page
         if not token and path != "/healthz":
             return _refusal(401, sign_in.WRONG_TOKEN if secret else sign_in.NO_TOKEN, **{"WWW-Authenticate": "Bearer"})
-        most = LARGER_BODIES.get(path, MAX_BODY_BYTES)
-        if "transfer-encoding" in headers or _length(request) > most:
-            return _refusal(413, f"A body must state its length, which may be at most {most:,} bytes")
-        if token and self._requests[token.name] >= MAX_AT_ONCE:
-            return _too_much(f"A token may have {MAX_AT_ONCE} requests under way")
-        if token and _length(request) > max(MAX_BYTES_AT_ONCE - self._bytes[token.name], MAX_BODY_BYTES):
-            return _too_much(f"A token may have {MAX_BYTES_AT_ONCE:,} bytes of uploads under way")
+        limit = LARGER_BODIES.get(path, MAX_BODY_BYTES)
+        if "transfer-encoding" in headers or _length(request) > limit:
+            return _refusal(413, f"A body must state its length, which may be at most {limit:,} bytes")
+        if token and self._requests[token.name] >= MAX_CONCURRENT_REQUESTS:
+            return _too_many_requests(f"A token may have {MAX_CONCURRENT_REQUESTS} requests under way")
+        if token and _length(request) > max(MAX_CONCURRENT_BYTES - self._bytes[token.name], MAX_BODY_BYTES):
+            return _too_many_requests(f"A token may have {MAX_CONCURRENT_BYTES:,} bytes of uploads under way")
         return None

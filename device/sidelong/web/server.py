@@ -1,11 +1,12 @@
-"""Serves a station."""
+"""Serves a station with uvicorn."""
 
-import asyncio
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -13,15 +14,15 @@ from sidelong.errors import InputError
 from sidelong.station.station import Station
 from sidelong.station.systemd import leave_on_sigterm, notify
 from sidelong.web.app import create_app
-from sidelong.web.connections import Connections
+from sidelong.web.connections import ClientConnection, ConnectionLimiter
 
-QUEUED_CONNECTIONS = 4096
+LISTEN_BACKLOG = 4096
+ACCEPT_BATCH = 32  # small, so that a request is read long before newer connections can displace it
 
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=QUEUED_CONNECTIONS)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"Cannot listen on port {port}: {error.strerror}") from error
     # Accepted sockets inherit this. Without it, each small answer waits 40 ms for the client's acknowledgement.
@@ -30,12 +31,19 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    """Takes its connections through `Connections`: uvicorn's own limit turns away whoever comes last, token or not."""
-
     def __init__(self, station: Station, port: int) -> None:
-        self._station, self._connections, tls = station, Connections(), station.config.tls
+        self._station, self._limiter, context = station, ConnectionLimiter(), None
+        if tls := station.config.tls:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            try:
+                context.load_cert_chain(tls.certificate, tls.key)
+            except OSError as error:
+                raise InputError(f"Cannot load tls.certificate and tls.key: {error}") from error
+        protocol: Any = partial(ClientConnection, self._limiter, context)
         config = uvicorn.Config(
-            create_app(station, self._connections),
+            create_app(station),
+            http=protocol,
+            backlog=ACCEPT_BATCH,
             access_log=False,  # the sign-in link would put the token in it
             log_level="error",  # anyone could fill the log with its warnings of malformed requests
             loop="asyncio",
@@ -43,29 +51,18 @@ class Server(uvicorn.Server):
             lifespan="off",
             proxy_headers=False,
             timeout_graceful_shutdown=3,
-            ssl_certfile=str(tls.certificate) if tls else None,
-            ssl_keyfile=str(tls.key) if tls else None,
         )
-        try:
-            config.load()
-        except OSError as error:
-            raise InputError(f"Cannot load tls.certificate and tls.key: {error}") from error
         super().__init__(config)
         self._listener = _listen(str(station.config.host), port)
         self.port: int = self._listener.getsockname()[1]
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets=[])
+        await super().startup([self._listener])
+        self._listener.listen(LISTEN_BACKLOG)  # asyncio uses one number for both the queue and the batch
 
-    async def main_loop(self) -> None:
-        make: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
-        protocol = partial(make, config=self.config, server_state=self.server_state, app_state={})
-        loops = self._connections.accept(self._listener, protocol, self.config.ssl), self._connections.sweep()
-        tasks = [asyncio.create_task(loop) for loop in (super().main_loop(), *loops)]
-        ended, others = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in others:
-            task.cancel()
-        ended.pop().result()
+    async def on_tick(self, counter: int) -> bool:
+        self._limiter.close_expired()
+        return await super().on_tick(counter)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._station.interrupt()  # the arm stops now, not when the last client has gone
