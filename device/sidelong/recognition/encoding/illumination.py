@@ -1,6 +1,6 @@
 """Takes the lighting out of a strip, leaving the pattern that the encoders read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,8 +17,8 @@ _normalise_contrast = kernel("normalise_contrast", _STRIP, int, _STRIP, _STRIP, 
 
 @dataclass(frozen=True)
 class NormalisedContrast:
-    values: Array  # local contrast in robust standard deviations; 0 where not usable
-    usable: Array  # 1 or 0
+    values: Array = field(repr=False)  # local contrast in robust standard deviations; 0 where not usable
+    usable: Array = field(repr=False)  # 1 or 0
     contrast: float  # that standard deviation, as a share of the brightness
 
 

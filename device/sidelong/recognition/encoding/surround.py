@@ -1,7 +1,7 @@
 """Samples of the fine detail just outside an iris, at fixed pixels: a control for what the camera put inside it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -29,7 +29,7 @@ class Surround:
     place: tuple[float, float, float]  # x, y and radius in pixels of the circle where the iris's pattern is richest
     step: int  # pixels between samples, which lie on its multiples
     corner: tuple[int, int]  # of the first sample, in steps from the frame's corner: x, y
-    detail: Array  # int8, in UNITs; 0 where there is no sample, and never 0 elsewhere
+    detail: Array = field(repr=False)  # int8, in UNITs; 0 where there is no sample, and never 0 elsewhere
 
 
 def surround_of(image: Array, eye: EyeGeometry) -> Surround | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,8 +17,8 @@ CODE_ROWS, CODE_COLUMNS, CELL_BITS = 16, 256, 4  # a column fills one 64-bit wor
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    bits: Array  # planes x CODE_COLUMNS of uint64; an encoder gives one plane for each four features
-    mask: Array  # the same shape: 1 where the bit counts
+    bits: Array = field(repr=False)  # planes x CODE_COLUMNS of uint64; four features make a plane
+    mask: Array = field(repr=False)  # the same shape: 1 where the bit counts
     redundancy: float  # how many bits it takes to hold one bit of information; blur raises it
 
     @classmethod

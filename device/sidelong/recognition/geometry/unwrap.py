@@ -1,6 +1,6 @@
 """Unrolls the iris into a strip that looks the same from every side, sampling the image once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -22,8 +22,8 @@ _sample_strip = kernel("sample_strip", _GRID, Layer, Layer, _STRIP, _STRIP)
 
 @dataclass(frozen=True)
 class Strip:
-    pixels: Array  # ROWS x COLUMNS grey levels
-    clear: Array  # probability that a cell shows iris, and well enough to read
+    pixels: Array = field(repr=False)  # ROWS x COLUMNS grey levels
+    clear: Array = field(repr=False)  # probability that a cell shows iris, and well enough to read
 
 
 def unwrap(sampler: Sampler, found: Segmentation, eye: EyeGeometry, gaze: Gaze) -> Strip:

@@ -80,10 +80,6 @@ class Matcher:
     local: bool = True  # False holds each code rigid
     earlier: Mapping[str, Calibration] = field(default_factory=dict)  # the other encoders whose templates it compares
 
-    def __post_init__(self) -> None:
-        if isinstance(self.calibration, tuple):
-            object.__setattr__(self, "calibration", Calibration(*self.calibration))
-
     @property
     def encoders(self) -> tuple[str, ...]:
         """The latest first."""

@@ -1,7 +1,7 @@
 """Finds the eye in a picture with the camera's stripes taken out, or refuses stripes that will not come out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ Window = tuple[slice, slice]
 
 @dataclass(frozen=True)
 class Cleaned:
-    image: Array  # the same array if there was nothing to take out
+    image: Array = field(repr=False)  # the same array if there was nothing to take out
     found: Segmentation | None
     removed: float = 0.0  # the stripes' root mean square, in grey levels
     refusal: Refusal | None = None

@@ -1,6 +1,6 @@
 """Learns what is fixed in a camera, such as dirt and uneven pixels, as the mean fine detail of many different eyes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -28,7 +28,7 @@ def _finest(logarithms: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class FlatField:
-    gains: Array  # the logarithm of each pixel's gain over its neighbours'; 0 where none is known
+    gains: Array = field(repr=False)  # the logarithm of each pixel's gain over its neighbours'; 0 where none is known
     contrast: float  # their root mean square, as the WIDESPREAD worst of the area reaches it
 
     def __bool__(self) -> bool:

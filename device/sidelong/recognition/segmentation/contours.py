@@ -1,7 +1,7 @@
 """Moves the segmenter's outlines onto the edges of the full-resolution image."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,7 +35,7 @@ _refine_limbus = kernel("refine_limbus", *_GIVEN, ArrayOf(np.float64, (2,)), _OU
 class EyeGeometry:
     pupil: Ellipse
     iris: Ellipse
-    pupil_outline: Array  # RAYS x 2: real pupils are not quite ellipses
+    pupil_outline: Array = field(repr=False)  # RAYS x 2: real pupils are not quite ellipses
     pupil_seen: float = 1.0  # the share of each outline that is in view
     limbus_seen: float = 1.0
     pupil_edge: float = 0.0  # the width of the pupil's edge, in iris radii

@@ -1,9 +1,8 @@
 """Says which pixels are iris, and draws the whole pupil and limbus, also where lids hide them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -25,18 +24,19 @@ _logistic = kernel("logistic", _FLOATS, int, _FLOATS)
 _onto_zero_crossing = kernel("onto_zero_crossing", int, _FLOATS, ArrayOf(np.int32, (2,)), int, _FLOATS, returns=int)
 
 
-class SegmenterInput(NamedTuple):
-    pixels: Array
-    from_image: Array  # 2 x 3
+@dataclass(frozen=True)
+class SegmenterInput:
+    pixels: Array = field(repr=False)
+    from_image: Array = field(repr=False)  # 2 x 3
 
 
 @dataclass(frozen=True)
 class Segmentation:
     pupil: Ellipse
     iris: Ellipse
-    opening: Array  # probability that a point lies between the lids
-    clear: Array  # probability that it does, and that no lash or glint covers it
-    to_maps: Array  # 2 x 3, from image pixels to those of the two maps
+    opening: Array = field(repr=False)  # probability that a point lies between the lids
+    clear: Array = field(repr=False)  # probability that it does, and that no lash or glint covers it
+    to_maps: Array = field(repr=False)  # 2 x 3, from image pixels to those of the two maps
     confidence: float  # 0 to 1
     crop: SegmenterInput | None = None  # None if the outlines came from elsewhere
     followed: bool = False  # it was carried over from an earlier frame, whose crop that is
