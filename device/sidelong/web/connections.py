@@ -42,7 +42,8 @@ class ClientConnection(asyncio.Protocol):
         self._http_options["app_state"] = {"connection": self}
         protocol: Any = H11Protocol(**self._http_options)
         if self._tls:  # not left to uvicorn, which would show us the connection only after its handshake
-            protocol = SSLProtocol(asyncio.get_running_loop(), protocol, self._tls, None, server_side=True)
+            loop = asyncio.get_running_loop()
+            protocol = SSLProtocol(loop, protocol, self._tls, waiter=None, server_side=True)  # type: ignore[arg-type]
         transport.set_protocol(protocol)
         protocol.connection_made(transport)
 
