@@ -1,6 +1,7 @@
 """What every parsed file and request has in common."""
 
 import re
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -11,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    RootModel,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -39,6 +41,7 @@ class Strict(BaseModel):
 
 
 Model = TypeVar("Model", bound=BaseModel)
+JsonObject = RootModel[dict[str, Any]]
 
 
 def nearest(word: str, known: Any) -> str:
@@ -76,15 +79,14 @@ def first_fault(error: ValidationError) -> str:
     return f"{place}: {message}" if place else message
 
 
-def read_json(path: Path, model: type[Model]) -> Model:
+def read_json(path: Path, model: type[Model], upgrade: Callable[[dict[str, Any]], Any] | None = None) -> Model:
+    """Reads and validates a JSON file. `upgrade`, from `store.migrations`, first brings it to the current format."""
     try:
+        if upgrade:
+            return model.model_validate(upgrade(JsonObject.model_validate_json(path.read_bytes()).root))
         return model.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        later = [
-            fault["input"]
-            for fault in error.errors()
-            if fault["loc"] == ("format",) and fault["type"] == "literal_error"
-        ]
-        if later:
-            raise InputError(f"{path} has format {later[0]}, which this Sidelong does not read") from error
+        for fault in error.errors():
+            if fault["loc"] == ("format",) and fault["type"] == "literal_error":
+                raise InputError(f"{path} has format {fault['input']}, which this Sidelong does not read") from error
         raise InputError(f"{path} is damaged: {first_fault(error)}") from error

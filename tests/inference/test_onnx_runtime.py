@@ -1,9 +1,13 @@
+import hashlib
+import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from sidelong.errors import Unavailable
 from sidelong.inference import offline_cores
+from sidelong.inference.bundle import SHIPPED
 
 PROJECT = (Path(__file__).parents[2] / "pyproject.toml").read_text()
 FIRST_TO_READ = {9: "1.15", 10: "1.18", 11: "1.23"}  # ONNX Runtime's releases, by a model's IR version
@@ -27,3 +31,15 @@ def test_an_onnx_runtime_that_aborts_while_cores_are_offline_is_named_and_not_im
         offline_cores.require_onnxruntime_to_load()
     (tmp_path / "online").write_text("0-7\n")
     offline_cores.require_onnxruntime_to_load()
+
+
+@pytest.mark.parametrize("fault", ["load", "run"])
+def test_a_graph_that_cannot_be_loaded_or_run_is_bad_input_and_not_a_rejection(cli, files, tmp_path, fault):
+    bundle = shutil.copytree(SHIPPED, tmp_path / "bundle")
+    graph = b"no graph" if fault == "load" else (SHIPPED / "encoder.onnx").read_bytes()  # whose input is a strip
+    index = json.loads((bundle / "bundle.json").read_text())
+    index["networks"]["segmenter"]["sha256"] = hashlib.sha256(graph).hexdigest()
+    (bundle / "segmenter.onnx").write_bytes(graph)
+    (bundle / "bundle.json").write_text(json.dumps(index))
+    result = cli("compare", files.ann, files.ann2, "--models", bundle)
+    assert result.status == 2 and f"cannot {fault}" in result.err

@@ -72,7 +72,7 @@ def study(cli, stored, tmp_path):
 
 
 def test_stored_sessions_of_both_formats_are_exported_whole(study, stored, tmp_path):
-    assert sorted(session.format for session in stored.readable()) == [1, 2]
+    assert sorted(json.loads(path.read_text())["format"] for path in stored.root.rglob("session.json")) == [1, 2]
     listing = stored.folder(stored.of("Ann")[0].id) / "manifest.csv"
     listing.write_text("{},Mask\n{},00001_moving.png".format(*listing.read_text().splitlines()))
     assert study("export", tmp_path / "out").status == 0
@@ -165,3 +165,18 @@ def test_calibration_finds_offset_scale_and_sign_despite_a_wild_stop_and_gives_t
     assert "does not follow" in calibrate({-30: [1], 0: [1], 30: [2]}, stage).advice
     with pytest.raises(InputError, match="3 stops"):
         calibrate({-30: [-30], 0: [], 30: [30]})
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("owed", [1, 2, 3])
+def test_a_retake_that_format_1_left_half_done_ends_with_the_newest_takes(stored, version, owed):
+    path = stored.folder((zoe := stored.of("=Zoë")[0]).id) / "session.json"
+    record, shot = json.loads(path.read_text()), zoe.shots[0][1]
+    takes = [[shot.model_copy(update={"file": f"0000{number}_moving.png"})] for number in range(1, 7)]
+    stop = {"angle_deg": 0, "owed": owed, "takes": [[take[0].model_dump()] for take in takes[:3]]}
+    path.write_text(json.dumps(record | {"format": version, "frames": 3, "stops": [stop]}))
+    session = stored.read(zoe.id)
+    assert [[each] for _, each in session.shots] == takes[:3] and session.without_retakes().owed == 0
+    for take in takes[3 : 3 + owed]:
+        session = session.with_take(0, take)
+    assert [[each] for _, each in session.shots] == takes[owed : 3 + owed] and session.owed == 0

@@ -10,8 +10,9 @@ import torch
 
 from sidelong.errors import InputError
 from sidelong.store.files import write_private
+from sidelong.store.migrations.bundles import upgrade_checkpoint
 
-FORMAT = 2  # format 1 had no "format", "scaler" or "curve"
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ def save_checkpoint(path: Path, saved: Checkpoint) -> None:
 def load_checkpoint(path: Path) -> Checkpoint:
     content = io.BytesIO(path.read_bytes())
     try:
-        plain = torch.load(content, map_location="cpu", weights_only=True)
-        if (version := plain.pop("format", 1)) <= FORMAT:
-            curve = tuple(Point(**point) for point in plain.get("curve", ()))
-            return Checkpoint(**plain | {"run": Run(**plain["run"]), "curve": curve})
+        plain = upgrade_checkpoint(torch.load(content, map_location="cpu", weights_only=True))
+        if (version := plain.pop("format")) == FORMAT:
+            plain.update(run=Run(**plain["run"]), curve=tuple(Point(**point) for point in plain["curve"]))
+            return Checkpoint(**plain)
     except (
         pickle.UnpicklingError,
         EOFError,

@@ -10,7 +10,7 @@ MIN_SPREAD = 0.1  # a score is in units of chance, so a narrower one is a broken
 
 @dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False, extra="forbid"))
 class Calibration:
-    """How impostors score. Bundles of format 1 stored only the first two, and run with the defaults."""
+    """The distribution of impostors' scores. The defaults are typical values, from which a fit starts."""
 
     mean: Annotated[float, Field(gt=0)]
     spread: Annotated[float, Field(ge=MIN_SPREAD)]
@@ -20,10 +20,3 @@ class Calibration:
     tail_slope: Annotated[float, Field(gt=0)] = 2.5
     # What impostors gain from alignment for each e-fold of iris in common.
     alignment_gain: float = 0.8
-
-
-# Format 1 stored no figures for the pipelines that use no learnt encoder.
-FORMAT_1_CALIBRATIONS = {
-    "gabor": Calibration(3.87, 0.495),
-    **dict.fromkeys(("circles", "ellipses", "traced"), Calibration(2.33, 0.52, alignment_gain=0.0)),
-}

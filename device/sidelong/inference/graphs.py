@@ -4,13 +4,14 @@ import hashlib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
 from sidelong.errors import InputError
-from sidelong.inference.calibration import FORMAT_1_CALIBRATIONS, Calibration
+from sidelong.inference.calibration import Calibration
+from sidelong.store.migrations.bundles import upgrade_bundle
 from sidelong.validation import read_json
 
-INDEX, FORMAT = "bundle.json", 2
+INDEX = "bundle.json"
 NETWORKS = ("locator", "segmenter", "gaze", "encoder")
 PRECISIONS = ("fp32", "fp16", "int8")
 
@@ -36,10 +37,6 @@ class _Networks(BaseModel):
     encoder: _Network
 
 
-class _Format1(BaseModel):
-    chance: dict[str, tuple[float, float]]
-
-
 class EarlierEncoder(BaseModel):
     """One that a bundle keeps, in FP32, so that the templates which it made still match."""
 
@@ -53,7 +50,7 @@ class EarlierEncoder(BaseModel):
 
 
 class Index(BaseModel):
-    format: Literal[1, 2]
+    format: Literal[2]
     encoding: str
     calibration: dict[str, Calibration]  # by pipeline
     networks: _Networks
@@ -61,15 +58,6 @@ class Index(BaseModel):
     calibration_report: dict[str, Any] | None = None
     checks: dict[str, Any] | None = None
     folder: Path = Field(Path(), exclude=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or given.get("format") != 1:
-            return given
-        pairs = _Format1.model_validate(given).chance
-        stored = {name: {"mean": mean, "spread": spread} for name, (mean, spread) in pairs.items()}
-        return given | {"format": FORMAT, "calibration": FORMAT_1_CALIBRATIONS | stored}
 
     @property
     def hashes(self) -> dict[str, dict[str, str]]:
@@ -95,7 +83,7 @@ class Index(BaseModel):
 def read_index(folder: Path) -> Index:
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder} is not a model bundle: it has no {INDEX}")
-    return read_json(folder / INDEX, Index).model_copy(update={"folder": folder})
+    return read_json(folder / INDEX, Index, upgrade_bundle).model_copy(update={"folder": folder})
 
 
 def _read(path: Path) -> bytes:

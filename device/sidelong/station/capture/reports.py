@@ -7,13 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import RootModel
-
 from sidelong.errors import InputError
 from sidelong.store.datasets.captures import ID, SHOT_FILE, Captures
 from sidelong.store.datasets.session import Session, pseudonym
 from sidelong.store.files import erase_folder, private_folder, sweep_drafts, write_private
-from sidelong.validation import Strict, read_json
+from sidelong.store.migrations.sessions import report_frame, upgrade_report, upgrade_session_list
+from sidelong.validation import JsonObject, Strict, read_json
 
 SESSIONS, FRAMES = "sessions.json", "frames"
 FRAME = re.compile(f"{ID.pattern}/{SHOT_FILE.pattern}")
@@ -34,9 +33,9 @@ class _Source(Strict):
 
 
 class _Sources(Strict):
-    format: Literal[1, 2] = 2
+    format: Literal[2] = 2
     sessions: Sequence[str]
-    labels: Sequence[_Source] = ()  # format 1 has none
+    labels: Sequence[_Source]
 
 
 class Reports:
@@ -78,20 +77,19 @@ class Reports:
 
     def read(self, report_id: str) -> dict[str, Any]:
         folder = self.folder(report_id)
-        report = read_json(folder / "report.json", RootModel[dict[str, Any]]).root
+        report = read_json(folder / "report.json", JsonObject, upgrade_report).root
         return report | {"sessions": self._named_sessions(folder)}
 
     def _named_sessions(self, folder: Path) -> list[dict[str, Any]]:
-        if not (sources := _sources(folder)):
+        if not (sources := self._sources(folder)):
             return []
         found = [self._captures.look(session_id) for session_id in sources.sessions]
-        labels = sources.labels or [_Source.of(session) for session in found if isinstance(session, Session)]
         names = {key: session.subject for session in found for key in (session.id, session.person)}
         return [
             label.model_dump()
             | {"subject": names.get(label.person or label.id, "(since relabelled)")}
             | {"pseudonym": label.person and pseudonym(label.person)}
-            for label in labels
+            for label in sources.labels
         ]
 
     def files(self, report_id: str) -> dict[str, Path]:
@@ -103,17 +101,15 @@ class Reports:
 
     def frame(self, report_id: str, session_id: str, file: str) -> Path:
         folder, name = self.folder(report_id), f"{session_id}/{file}"
-        if FRAME.fullmatch(name):
-            for path in (folder / FRAMES / name, self._captures.root / name):  # format 1 kept none of its own
-                if path.is_file():
-                    return path
+        if FRAME.fullmatch(name) and (path := report_frame(folder / FRAMES / name, self._captures.root)).is_file():
+            return path
         raise InputError(f"Report {report_id} has no frame {name!r}")
 
     def erase_those_of(self, sessions: Sequence[str], person: str | None = None) -> None:
         """A report shows eyes and names, so it goes with any session or person that it was, or may be, made from."""
         sweep_drafts(self.root)
         for folder in [path for path in self.root.glob("*") if ID.fullmatch(path.name) and path.is_dir()]:
-            sources = _sources(folder)
+            sources = self._sources(folder)
             if (
                 not sources
                 or set(sessions) & set(sources.sessions)
@@ -121,8 +117,10 @@ class Reports:
             ):
                 erase_folder(folder)
 
+    def _sources(self, folder: Path) -> _Sources | None:
+        def current_labels(ids: list[str]) -> list[_Source]:
+            return [_Source.of(found) for found in map(self._captures.look, ids) if isinstance(found, Session)]
 
-def _sources(folder: Path) -> _Sources | None:
-    with suppress(InputError, OSError):
-        return read_json(folder / SESSIONS, _Sources)
-    return None
+        with suppress(InputError, OSError):
+            return read_json(folder / SESSIONS, _Sources, lambda listed: upgrade_session_list(listed, current_labels))
+        return None

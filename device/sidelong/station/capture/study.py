@@ -126,7 +126,7 @@ class Study:
         return {"angles": by_angle, "table": [header, *rows]}
 
     def with_frames(self, session_ids: Sequence[str] | None = None) -> list[Session]:
-        """Of these sessions, or of all that are not damaged. Each points to a person, also one of format 1."""
+        """Returns those of these sessions, or of all undamaged ones, that have frames. Each is linked to a person."""
         self._people.label_sessions()
         chosen = (
             self.captures.readable() if session_ids is None else map(self.captures.read, dict.fromkeys(session_ids))

@@ -17,11 +17,12 @@ from pathlib import Path
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
 from sidelong.store.datasets import manifest
-from sidelong.store.datasets.session import FORMAT, CapturePlan, Consent, Label, Session, Stop
+from sidelong.store.datasets.session import CapturePlan, Consent, Label, Session, Stop
 from sidelong.store.datasets.session_manifest import manifest_of, read_rows, relabelled
 from sidelong.store.files import DRAFT, erase_folder, locked, private_folder, put_in_place, sweep_drafts, write_private
 from sidelong.store.formats.images import write_png
 from sidelong.store.formats.tables import unescaped
+from sidelong.store.migrations.sessions import upgrade_session
 from sidelong.store.names import clean_name
 from sidelong.validation import read_json
 
@@ -52,7 +53,7 @@ class Damaged:
 
 def _read(folder: Path) -> Session:
     try:
-        return read_json(folder / RECORD, Session)
+        return read_json(folder / RECORD, Session, upgrade_session)
     except OSError as error:
         raise InputError(f"Cannot read {folder / RECORD}: {error.strerror}") from error
 
@@ -79,13 +80,13 @@ class OpenSession:
         try:
             for file, image in (images or {}).items():
                 write_png(self._folder / file, image)
-            write_private(self._folder / RECORD, session.changed(format=FORMAT).model_dump_json(indent=1).encode())
+            write_private(self._folder / RECORD, session.model_dump_json(indent=1).encode())
         except OSError:
             self.session = _read(self._folder)
             with suppress(OSError):
                 self.tidy()
             raise
-        self.session = session.changed(format=FORMAT)
+        self.session = session
         self.tidy()
 
     def tidy(self) -> None:

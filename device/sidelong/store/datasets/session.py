@@ -10,7 +10,6 @@ from pydantic import Field, field_validator
 from sidelong.errors import InputError
 from sidelong.validation import Angle, Strict
 
-FORMAT = 2
 PAPERS_ANGLES = tuple(float(angle) for angle in range(-50, 51, 10))
 ACQUIRED = "acquired"  # in a tally, the frames that did not fail
 CameraName = Literal["moving", "frontal"]
@@ -86,10 +85,10 @@ class Override(Strict):
 class Label(Strict):
     """Whose eye a session shows, and on what occasion."""
 
-    person: str | None = None  # the gallery's id; format 1 has only the name
+    person: str | None = None  # the gallery's id; None until `People.label_sessions` has linked the name
     subject: str  # a copy of the person's name
     eye: Side
-    visit: int | None = Field(None, ge=1)  # format 1 has none
+    visit: int | None = Field(None, ge=1)  # None if it was not recorded, which counts as the first
     subject_fields: dict[str, str] = Field({}, description="The study's own, the same in all of a subject's sessions")
     session_fields: dict[str, str] = Field({}, description="The study's own")
 
@@ -101,7 +100,7 @@ class Label(Strict):
 
 
 class Session(Label):
-    format: Literal[1, 2] = 2
+    format: Literal[2] = 2
     id: str
     consent: Consent
     frames: int
@@ -149,8 +148,8 @@ class Session(Label):
 
     def with_take(self, angle_deg: float, shots: Sequence[Shot]) -> "Session":
         stop, take = self.stop_at(angle_deg), tuple(shots)
-        if stop.retake is None:  # a retake that format 1 left half done has more takes than frames
-            takes, retake = (*stop.takes, take)[-self.frames :], None
+        if stop.retake is None:
+            takes, retake = (*stop.takes, take), None
         elif stop.owed > 1:
             takes, retake = stop.takes, (*stop.retake, take)
         else:

@@ -26,7 +26,7 @@ def read_rows(path: Path) -> list[dict[str, str]]:
 def _own_cells(session: Session, stop: Stop, shot: Shot) -> Cells:
     cells: Cells = {"path": shot.file, "subject": session.subject, "eye": session.eye}
     cells["angle"] = 0.0 if shot.camera == "frontal" else stop.angle_deg
-    if session.visit:  # a manifest of format 1 may have the user's own columns under these names
+    if session.visit:  # otherwise the user may have added columns under these names
         cells |= {"visit": session.visit, "session": session.id, "refused": shot.refused}
     cells |= shot.model_dump(exclude={"file", "quality", "refused"}) | shot.quality
     cells |= session.subject_fields | session.session_fields

@@ -25,7 +25,7 @@ function plot(title, x, across, y, up, ...marks) {
     label((LEFT + RIGHT) / 2, HEIGHT - 6, across), label(4, 14, up, "start"), ...marks));
 }
 
-export function detCurve({ det, genuine_pairs, impostor_pairs, impostor_pairs_compared = impostor_pairs }) {
+export function detCurve({ det, genuine_pairs, impostor_pairs_compared }) {
   if (!det) return figure("DET curve", element("p", { className: "dim" }, "It needs sessions of two or more eyes."));
   const x = logarithmic(0.9 / impostor_pairs_compared, 1, LEFT, RIGHT, percent);
   const y = logarithmic(0.9 / genuine_pairs, 1, BOTTOM, TOP, percent);

@@ -12,7 +12,7 @@ async function showReport() {
   if (id !== $("report-id").value) return; // another was chosen meanwhile
   $("report-download").href = `/api/reports/${id}/report.html`;
   $("report-files").href = `/api/reports/${id}/files.zip`;
-  $("report-files").hidden = !report.files;
+  $("report-files").hidden = !report.files.length;
   fill($("report"), reportView(id, report));
 }
 

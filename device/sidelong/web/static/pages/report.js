@@ -1,4 +1,4 @@
-// One report of the Evaluate page. Those stored by 0.2.0 have only the figures of single comparisons.
+// One report of the Evaluate page.
 import { detCurve, heatMap, histograms } from "../charts.js";
 import { button, dialog, element, percent, table, when } from "../dom.js";
 
@@ -14,7 +14,7 @@ function headline(report) {
   const figures = {
     "EER": estimate(report, "eer"),
     "Rejected at the threshold": percent(report.fnmr_at_threshold),
-    "False matches": `${count(report.false_matches)} of ${count(report.impostor_pairs_compared ?? report.impostor_pairs)}`,
+    "False matches": `${count(report.false_matches)} of ${count(report.impostor_pairs_compared)}`,
     "Images": `${count(report.images)} of ${count(report.eyes)} eyes`,
     "Refused images": count(report.refused.length),
   };
@@ -23,7 +23,7 @@ function headline(report) {
 
 function sources({ sessions, settings }) {
   const rows = sessions.map(({ subject, pseudonym, eye, visit, time }) => [subject, pseudonym || "–", eye, visit ?? "–", when(time)]);
-  const title = `Made from ${count(rows.length)} ${rows.length === 1 ? "session" : "sessions"}${settings?.across_visits ? ", across visits only" : ""}`;
+  const title = `Made from ${count(rows.length)} ${rows.length === 1 ? "session" : "sessions"}${settings.across_visits ? ", across visits only" : ""}`;
   return element("details", { open: rows.length <= 8 }, element("summary", {}, title), scrolling(["Subject", "In the files", "Eye", "Visit", "Recorded"], rows));
 }
 
@@ -73,7 +73,7 @@ export function reportView(id, report) {
   }
 
   return [
-    (report.notes ?? []).map((note) => element("p", {}, `⚠ ${note}`)),
+    report.notes.map((note) => element("p", {}, `⚠ ${note}`)),
     headline(report),
     sources(report),
     report.without_suspects && section("⚠ Suspect labels",
@@ -82,7 +82,7 @@ export function reportView(id, report) {
     element("div", { className: "charts" }, detCurve(report), histograms(report), report.angles && heatMap(report.angles.table)),
     report.attempts && attempts(report.attempts),
     report.identification && searches(report.identification),
-    Object.entries(report.by ?? {}).map(groups),
+    Object.entries(report.by).map(groups),
     element("div", { className: "pair" },
       worstPairs("Same eye, furthest apart", report.worst_genuine), worstPairs("Different eyes, closest", report.worst_impostor)),
   ].flat();

@@ -1,0 +1,29 @@
+"""Upgrades a model bundle's index and a training checkpoint. `inference` imports this, so it imports no Sidelong."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+# Format 1 stored only a mean and a spread, and nothing for the pipelines that use no learnt encoder.
+TAIL_OF_FORMAT_1 = {"curvature": 0.09, "tail_slope": 2.5, "alignment_gain": 0.8}
+BUILT_INTO_FORMAT_1 = {
+    "gabor": {"mean": 3.87, "spread": 0.495},
+    **{name: {"mean": 2.33, "spread": 0.52, "alignment_gain": 0.0} for name in ("circles", "ellipses", "traced")},
+}
+
+
+class _BundleFormat1(BaseModel):
+    chance: dict[str, tuple[float, float]]
+
+
+def upgrade_bundle(index: dict[str, Any]) -> dict[str, Any]:
+    if index.get("format") != 1:
+        return index
+    pairs = _BundleFormat1.model_validate(index).chance
+    stored = BUILT_INTO_FORMAT_1 | {name: {"mean": mean, "spread": spread} for name, (mean, spread) in pairs.items()}
+    return index | {"format": 2, "calibration": {name: TAIL_OF_FORMAT_1 | known for name, known in stored.items()}}
+
+
+def upgrade_checkpoint(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no version number, loss scaler or learning curve."""
+    return saved if "format" in saved else saved | {"format": 2, "scaler": {}, "curve": []}
