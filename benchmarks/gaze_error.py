@@ -31,7 +31,7 @@ def tilt_and_error(pipeline: Pipeline, entry: Row) -> tuple[float, float]:
 def main(*folders: Path) -> None:
     row("set", "images", "refused", "mean error", "under 20 degrees", "20 to 55", "wrong side, 20 to 55")
     for folder in folders:
-        results = map_with_pipeline(tilt_and_error, read_manifest(folder), None, "default", None, "Reading")
+        results = map_with_pipeline(tilt_and_error, read_manifest(folder), None, None, "Reading")
         tilt, error = np.array(list(results)).T
         slanted = (tilt >= 20) & (tilt <= 55)
         means = (f"{np.nanmean(error[chosen]):.2f}" for chosen in (tilt >= 0, tilt < 20, slanted))

@@ -20,7 +20,8 @@ from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Code, Template
 from sidelong.recognition.pipeline import Pipeline, Reading
-from sidelong.station.live.plans import Recognise
+from sidelong.recognition.sample import Sample
+from sidelong.station.attempts import AttemptService
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.images import read_image
 from sidelong.store.formats.templates import template_to_bytes
@@ -92,9 +93,8 @@ def identified(
 ) -> tuple[str | None, float]:
     """With the confirmation and its audit entry."""
     start = clock()
-    plan = Recognise(gallery, pipeline.matcher, None, 1e-6, 1)
-    plan.feed(Reading(None, probe))
-    return plan.finish().name, clock() - start
+    service = AttemptService(gallery, pipeline.matcher, gallery.path.parent)
+    return service.recognise(None, [Sample(Reading(None, probe))], 1e-6, "").name, clock() - start
 
 
 def search_figures(data: Path, out: Path, pipeline: Pipeline, match_s: float, cores: list[int]) -> None:

@@ -1,4 +1,4 @@
-"""Attacks let through, and living eyes refused. Attempts run on simulated time, through the station's own check.
+"""Attacks let through, and living eyes refused. Attempts run on simulated time, through the station's own code.
 
 python benchmarks/liveness.py images DATA           every real set, one image at a time
 python benchmarks/liveness.py video DATA            attempts begun all through the real video
@@ -20,11 +20,10 @@ from measures import row
 
 from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
-from sidelong.recognition.decision.threshold import DEFAULT_FMR
-from sidelong.recognition.liveness.check import Frame, LivenessCheck
+from sidelong.recognition.decision.attempt import DEFAULT_FRAMES, Attempt, Candidates, LiveSettings, Reference
 from sidelong.recognition.liveness.gates import ATTACKS
 from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.sample import Sample
 from sidelong.simulator import presentations
 from sidelong.simulator.behaviour import Behaviour, Moment
 from sidelong.simulator.handling import TRICKS, HeldStill
@@ -36,7 +35,7 @@ from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.frames import read_frames
 from sidelong.store.formats.images import read_image
 
-FPS, SECONDS, FRAMES = 10, 10, 8  # a station's defaults
+FPS, SECONDS = 10, 10  # a station's defaults
 STILL_S, ATTACK_S = 4, 2  # an attack repeats itself after this long
 ANGLES = (0, 10, 20, 30, 40, 50)
 SETS = ("prints", "lenses", "interval", "lamp", "casia-v1", "mmu1", "mmu2", "openeds")
@@ -45,28 +44,23 @@ keep_to_one_core()
 pipeline = Pipeline(load_bundle())
 
 
-def filmed(camera: Callable[[float], np.ndarray], seconds: float, start_s: float = 0.0) -> Iterator[Frame]:
+def filmed(camera: Callable[[float], np.ndarray], seconds: float, start_s: float = 0.0) -> Iterator[Sample]:
     reading = None
     for time_s in start_s + np.arange(seconds * FPS) / FPS:
         reading = pipeline.read_next(image := camera(time_s), reading)
-        yield Frame(time_s, image, reading)
+        yield Sample(reading, time_s=time_s, image=image)
 
 
-def released(check: LivenessCheck, *cameras: Iterable[Frame]) -> Iterator[tuple[float, object]]:
-    for frames in zip(*cameras, strict=True):
-        yield from ((frames[0].time_s, reading.template) for reading in check.add(*frames) if reading.template)
+def attempt_on(enrolled: list, apart_deg: float | None = None) -> Attempt:
+    """With nothing enrolled, it ends as soon as a frame is released, whether or not that would match."""
+    references = Candidates.of([Reference("", "", template) for template in enrolled])
+    return Attempt(pipeline.matcher, references, live=LiveSettings(DEFAULT_FRAMES if enrolled else 1, apart_deg))
 
 
-def accepted_at(enrolled: list, templates: Iterable[tuple[float, object]]) -> float:
-    """Seconds until a match, or infinity."""
-    views = Candidates.of([Reference("", "", template) for template in enrolled])
-    attempt = Attempt(pipeline.matcher, views, DEFAULT_FMR, FRAMES)
-    for time_s, template in templates:
-        if attempt.add(template).match:
-            return time_s
-        if attempt.spent:
-            break
-    return np.inf
+def run(attempt: Attempt, *cameras: Iterable[Sample]) -> float:
+    """Returns the seconds until a match, or infinity."""
+    any(attempt.add_frame(*samples) for samples in zip(*cameras, strict=True))
+    return attempt.used_s if attempt.match else np.inf
 
 
 def images(data: str) -> None:
@@ -89,9 +83,8 @@ def video(data: str, every_s: float = 0.5) -> None:
         times, signs = [], Counter()
         for start in range(0, len(clip), round(25 * every_s)):
             frames = (replace(clip[(start + k) % len(clip)], time_s=k / fps) for k in range(SECONDS * fps))
-            check = LivenessCheck(pipeline.matcher)
-            times.append(accepted_at(enrolled, released(check, frames)))
-            signs[check.sign] += 1
+            times.append(run(attempt := attempt_on(enrolled), frames))
+            signs[attempt.liveness.sign] += 1
         row(fps, len(times), len(times) - signs[None], np.isfinite(times).sum(), np.median(times), dict(signs))
 
 
@@ -109,19 +102,20 @@ def stills(data: str, count: str = "1000") -> None:
         image, iris = image[top : top + 320, left : left + 400], replace(iris, x=iris.x - left, y=iris.y - top)
         name = (*TRICKS, "all")[tried.total() % (len(TRICKS) + 1)]
         still = HeldStill(rng, image, iris, set(TRICKS) if name == "all" else {name})
-        check = LivenessCheck(pipeline.matcher)
+        run(attempt := attempt_on([]), filmed(still.frame, STILL_S))
         tried[name] += 1
-        if next(released(check, filmed(still.frame, STILL_S)), None):
+        if attempt.used:
             lost[name] += 1
-            print(f"Still {number - 1}, {name}, passed by its {check.sign}", file=sys.stderr)
+            print(f"Still {number - 1}, {name}, passed by its {attempt.liveness.sign}", file=sys.stderr)
     row("trick", "attempts", "let through")
     for name in tried:
         row(name, tried[name], lost[name])
 
 
-def simulated(kind: str, number: int, apart_deg: float | None, seconds: float) -> tuple[Eye, LivenessCheck, Iterator]:
-    """A new eye before the arm's camera and, if `apart_deg` is given, the frontal one. It blinks when asked."""
+def simulated(attempt: Attempt, kind: str, number: int, seconds: float) -> float:
+    """Runs it on a new eye before the arm's camera and, if it has two, the frontal one. It blinks when asked."""
     rng = np.random.default_rng([PRESENTATIONS.index(kind), number, 7])
+    apart_deg, asked = attempt.live.cameras_apart_deg, []
     eye, behaviour = Eye.draw(PRESENTATIONS.index(kind), number), Behaviour.draw(rng)
     yaw, pitch = rng.normal(0, 3, 2)
     scene = calm_scene(rng, Viewpoint(400, 300, 200, 150, rng.uniform(14, 17), yaw, pitch))
@@ -129,13 +123,12 @@ def simulated(kind: str, number: int, apart_deg: float | None, seconds: float) -
     arm = rng.choice([-1, 1]) * (ANGLES[number % len(ANGLES)] if apart_deg is None else apart_deg)
     # A person faces the frontal camera; an attacker may also face between the two.
     yaw -= 0 if kind in get_args(BonaFide) else arm * rng.uniform(0, 0.5)
-    check, asked = LivenessCheck(pipeline.matcher, apart_deg), []
 
-    def camera(yaw_deg: float, skew_s: float) -> Iterator[Frame]:
+    def camera(yaw_deg: float, skew_s: float) -> Iterator[Sample]:
         light = present(kind, eye, replace(scene, view=replace(scene.view, yaw_deg=yaw_deg)))
 
         def take(time_s: float) -> np.ndarray:
-            if check.prompt and (not asked or time_s - asked[-1] > 2):
+            if attempt.prompt and (not asked or time_s - asked[-1] > 2):
                 asked.append(time_s)
             moment = behaviour.at(time_s, asked[-1] if asked else None)
             return expose(rng, swayed(rng, light(moment)), 0.0, scene.noise)
@@ -143,7 +136,7 @@ def simulated(kind: str, number: int, apart_deg: float | None, seconds: float) -
         return filmed(take, seconds, skew_s)
 
     cameras = [camera(yaw + arm, 0.0)] + ([camera(yaw, -rng.uniform(0, 1 / FPS))] if apart_deg else [])
-    return eye, check, released(check, *cameras)
+    return run(attempt, *cameras)
 
 
 def live(count: str = "300") -> None:
@@ -152,17 +145,15 @@ def live(count: str = "300") -> None:
         times, alive, refusals = [], 0, Counter()
         for number in range(int(count)):
             kind = get_args(BonaFide)[number // len(ANGLES) % 3]
-            eye, check, templates = simulated(kind, number, None if cameras == 1 else 10 + number % 5 * 10, SECONDS)
-            rng = np.random.default_rng(number)
+            rng, eye = np.random.default_rng(number), Eye.draw(PRESENTATIONS.index(kind), number)
             scene = calm_scene(rng, Viewpoint(320, 280, 160, 140, 16.0))
             if enrolled := pipeline.read(expose(rng, present("live", eye, scene)(Moment()), 0, scene.noise)).template:
-                times.append(accepted_at([enrolled], templates) + 1 / FPS)
-                alive += check.sign is not None
+                attempt = attempt_on([enrolled], None if cameras == 1 else 10 + number % 5 * 10)
+                times.append(simulated(attempt, kind, number, SECONDS) + 1 / FPS)
+                alive += bool(attempt.used)
                 if np.isinf(times[-1]):
-                    refusals[
-                        check.refusal.measure if check.refusal else "no match" if check.sign else "unreadable"
-                    ] += 1
-                    print(f"{kind} {number}: {check.refusal}", file=sys.stderr)
+                    refusals[attempt.refusal.measure if attempt.refusal else "no match"] += 1
+                    print(f"{kind} {number}: {attempt.refusal}", file=sys.stderr)
         accepted = np.isfinite(times).sum()
         row(cameras, count, int(count) - len(times), alive, accepted, f"{np.median(times):.1f}", dict(refusals))
 
@@ -174,14 +165,14 @@ def attacks(count: str = "1000", *kinds: str) -> None:
         lost, refusals = Counter(), Counter()
         for number in range(int(count)):
             angle = ANGLES[number % len(ANGLES)]
-            _, check, templates = simulated(kind, number, angle, ATTACK_S if angle else STILL_S)
-            if next(templates, None):
+            simulated(attempt := attempt_on([], angle), kind, number, ATTACK_S if angle else STILL_S)
+            if attempt.used:
                 lost[angle] += 1
             else:
-                refusals[check.refusal.measure if check.refusal else "unreadable"] += 1
+                refusals[attempt.refusal.measure] += 1
         row(kind, count, *(lost[angle] for angle in ANGLES), dict(refusals))
 
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    {run.__name__: run for run in (images, video, stills, live, attacks)}[sys.argv[1]](*sys.argv[2:])
+    {each.__name__: each for each in (images, video, stills, live, attacks)}[sys.argv[1]](*sys.argv[2:])

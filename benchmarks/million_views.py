@@ -21,7 +21,8 @@ from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
 from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.pipeline import Pipeline, Reading
-from sidelong.station.live.plans import Enrol
+from sidelong.recognition.sample import Sample
+from sidelong.station.attempts import AttemptService
 from sidelong.station.people import People
 from sidelong.store.gallery.databases.database import COLUMNS, Access
 from sidelong.store.gallery.gallery import Gallery
@@ -92,10 +93,11 @@ def cpu_clock(server):
 
 def enrolled(pipeline, people, views, clock):
     start = clock()
-    plan = Enrol(people.gallery, pipeline.matcher, "Newcomer", "left", len(views))
-    for view in views:
-        plan.feed(Reading(None, view))
-    assert plan.finish().views == len(views)
+    service, samples = (
+        AttemptService(people.gallery, pipeline.matcher, people.data),
+        [Sample(Reading(None, v)) for v in views],
+    )
+    assert service.enrol("Newcomer", samples, "left", "").views == len(views)
     middle = clock()
     people.erase("Newcomer")
     return middle - start, clock() - middle

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from measures import SETTINGS, eer, evaluated, matched_at_1e4, measured_fmrs, row
 
+from sidelong.baselines.ablations import AblatedPipeline
 from sidelong.inference.bundle import load_bundle
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.pipeline import Pipeline
@@ -40,7 +41,7 @@ def outlined(image: np.ndarray) -> tuple[Ellipse, Ellipse, np.ndarray]:
 
 
 def sweep_distances(folder: Path, step: str) -> list[float]:
-    pipeline = Pipeline(load_bundle(), step)
+    pipeline = Pipeline(load_bundle()) if step == "default" else AblatedPipeline(load_bundle(), step)
     images = {r.angle: read_image(r.path) for r in read_manifest(folder)}
     templates = {angle: pipeline.read_outlined(image, *outlined(image)).template for angle, image in images.items()}
     frontal = templates.pop(0)

@@ -11,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -21,8 +22,8 @@ from measures import memory_mb, row
 from sidelong.cores import keep_to_one_core
 from sidelong.evaluation.speed import simulated
 from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
-from sidelong.recognition.liveness.check import LivenessCheck
+from sidelong.recognition.decision.attempt import Attempt, Candidates, LiveSettings, Reference
+from sidelong.recognition.decision.liveness import LivenessCheck
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.rig.cameras.virtual import VirtualCamera
 from sidelong.rig.seat import Seat
@@ -88,13 +89,14 @@ def write_frames(out: Path, yaw_deg: float, flicker: float = 0.0) -> Path:
 def decide(station: Station, views: list[Reference], seconds: float) -> int:
     """An impostor keeps trying. Every frame goes through the liveness check, and is matched as if it had passed."""
     cameras, config, decided = station.live.cameras, station.config.attempt, 0
-    for frame, other in cameras.frames(seconds, station.stopping):
+    for sample, other in cameras.samples(seconds, station.stopping):
         if decided % 120 == 0:
             check = LivenessCheck(station.pipeline.matcher, cameras.apart_deg())
         if decided % config.frames == 0:
-            attempt = Attempt(station.pipeline.matcher, Candidates.of(views), config.fmr, config.frames)
-        check.add(frame, other)
-        attempt.add(frame.reading.template)
+            attempt = Attempt(station.pipeline.matcher, Candidates.of(views), config.fmr, LiveSettings(config.frames))
+            attempt.liveness = SimpleNamespace(add=lambda sample, _: [sample])
+        check.add(sample, other)
+        attempt.add_frame(sample, other)
         decided += 1
     return decided
 

@@ -21,16 +21,16 @@ from measures import row
 
 from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.liveness.check import Frame
 from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.sample import Sample
 from sidelong.rig.cameras.virtual import VirtualCamera
 from sidelong.rig.outputs.output import Grant
 from sidelong.rig.seat import Seat
+from sidelong.station.attempts import AttemptService
 from sidelong.station.events import Events
 from sidelong.station.live.config import AttemptConfig
 from sidelong.station.live.decider import Decider
 from sidelong.station.live.hands_free import HandsFree
-from sidelong.station.live.impostors import ImpostorMonitor
 from sidelong.station.live.tracker import Tracker
 from sidelong.store.gallery.gallery import Gallery
 
@@ -68,9 +68,7 @@ class Door:
         self.events, self.grants = Events(), list[Grant]()
         self.decider = Decider(
             self.config,
-            gallery := Gallery(folder),
-            self.pipeline.matcher,
-            ImpostorMonitor(folder, self.pipeline.matcher, gallery.search.sample),
+            AttemptService(Gallery(folder), self.pipeline.matcher, folder),
             self.events,
             self.grants.append,
             lambda: self.shown.angle_deg,
@@ -86,12 +84,12 @@ class Door:
     def now(self) -> float:
         return self.tick / FPS
 
-    def _read(self, shown: Shown, number: int, blinking: bool) -> Frame:
+    def _read(self, shown: Shown, number: int, blinking: bool) -> Sample:
         vars(self._seat).update(vars(shown), asked_s=0.0 if blinking else None)
         self._clip_s = number / FPS
-        return Frame(0.0, image := self._camera.read(), self.pipeline.read(image))
+        return Sample(self.pipeline.read(image := self._camera.read()), image=image)
 
-    def frames(self) -> tuple[Frame, Frame]:
+    def frames(self) -> tuple[Sample, Sample]:
         self.tick += 1
         blinking = self.tick - self.asked < BLINK_FRAMES and self.shown.presentation == "live"
         number = self.tick - self.asked if blinking else self.tick % CLIP_FRAMES
@@ -105,18 +103,18 @@ class Door:
 
     def enrol(self, subject: int) -> None:
         self.shown = Shown(subject)
-        attempt, end = self.decider.enrolment(f"Person {subject}", "left", False, None, ""), self.now + 10
-        while not attempt.add(*self.frames()) and self.now < end:
-            if attempt.check.prompt:
+        request, end = self.decider.begin_enrolment(f"Person {subject}", "left", False, None, ""), self.now + 10
+        while not request.attempt.add_frame(*self.frames()) and self.now < end:
+            if request.attempt.prompt:
                 self.blink()
-        assert self.decider.finish(attempt, lambda: False)[1]["outcome"] == "enrolled"
+        assert self.decider.finish(request, lambda: False)[1]["outcome"] == "enrolled"
 
     def show(self, shown: Shown, seconds: float) -> Iterator[None]:
         self.shown = shown
         for _ in range(round(seconds * FPS)):
             for step in self.tracker.add(*self.frames()):
                 self.hands_free.add(step)
-            if self.hands_free.attempt and self.hands_free.attempt.check.prompt:
+            if self.hands_free.request and self.hands_free.request.attempt.prompt:
                 self.blink()
             yield
 

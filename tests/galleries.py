@@ -7,7 +7,9 @@ import sqlite3
 import sys
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,12 +18,13 @@ from postgres_server import shared_server
 from sidelong.inference.calibration import Calibration
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.pipeline import Reading
-from sidelong.station.live.plans import Enrol, Recognise
+from sidelong.recognition.sample import Sample
+from sidelong.station.attempts import AttemptService
 from sidelong.station.people import People
 from sidelong.store.datasets.session import CapturePlan, Label
 from sidelong.store.formats.templates import template_to_bytes
 from sidelong.store.gallery.databases.database import Access
-from sidelong.store.gallery.person import Person, new_id
+from sidelong.store.gallery.person import Details, Person, new_id
 from sidelong.store.gallery.sealing import make_key
 from sidelong.store.gallery.settings import GallerySettings
 
@@ -33,21 +36,28 @@ def eye(number, take=0):
     return template_of(flipped(random_signs(number), 0.05, take))
 
 
-def enrol(gallery, name, number, side="left", take=0, **options):
-    plan = Enrol(gallery, MATCHER, name, side, 1, **options)
-    plan.feed(Reading(None, eye(number, take)))
-    return plan.finish("tester")
+def samples(*templates):
+    return [Sample(Reading(None, template), frame_number=number) for number, template in enumerate(templates, 1)]
+
+
+def service(gallery, matcher=MATCHER):
+    return AttemptService(gallery, matcher, gallery.path.parent)
+
+
+def enrol(gallery, name, number, side="left", take=0, consent=None, **options):
+    options |= {"details": Details(consent=consent)} if consent else {}
+    return service(gallery).enrol(name, samples(eye(number, take)), side, "tester", **options)
 
 
 def shown(gallery, number, claim=None):
     """An attempt that has read this eye, and is not yet finished."""
-    plan = Recognise(gallery, MATCHER, claim, 1e-6, 2)
-    plan.feed(Reading(None, eye(number, 99)))
-    return plan
+    request = (attempts := service(gallery)).begin_recognition(claim, "tester", 1e-6)
+    request.attempt.add_recording(samples(eye(number, 99)))
+    return SimpleNamespace(finish=lambda actor="tester", *check: attempts.finish(replace(request, actor=actor), *check))
 
 
 def who(gallery, number, claim=None):
-    return shown(gallery, number, claim).finish("tester").name
+    return shown(gallery, number, claim).finish().name
 
 
 def planted(gallery, views):

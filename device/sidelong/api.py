@@ -10,12 +10,13 @@ from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.evaluation.variant import Outlines, Variant
 from sidelong.inference.bundle import load_bundle
+from sidelong.recognition.decision.attempt import voted
 from sidelong.recognition.decision.threshold import DEFAULT_FMR
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.geometry.unwrap import Strip
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.quality.gates import Refusal
-from sidelong.recognition.result import Result, closest_result
+from sidelong.recognition.result import Result, compare_samples
 from sidelong.recognition.sample import Sample
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.recognition.summary import iso_quality
@@ -79,24 +80,24 @@ class Recogniser:
         """Every stage's result, with a template or a refusal. Of several frames, the best; of two eyes, `eye`."""
         if eye not in ("", "left", "right"):
             raise InputError(f"The eye must be 'left' or 'right', not {eye!r}")
-        return best_of(self.read_all(image), eye).reading
+        return best_of(self._samples(image), eye).reading
 
     def read_all(self, image: Image) -> list[Sample]:
         """Each eye in each frame. Of a long video, the best frames."""
-        if isinstance(image, (str, PathLike)):
-            return read_samples(self._pipeline, Path(image))
-        return samples_in(self._pipeline, FileFrame(load_image(image)))
+        return voted(self._samples(image))
 
     def compare(self, first: Eye, second: Eye, fmr: float = DEFAULT_FMR) -> Result:
         """Any eye in any frame may match. `fmr` is the false-match rate of this whole call."""
-        return closest_result(self._pipeline, self._samples(first), self._samples(second), fmr)
+        return compare_samples(self._pipeline, self._samples(first), self._samples(second), fmr)
 
     def _samples(self, eye: Eye) -> list[Sample]:
         if isinstance(eye, Template):
             eye = Reading(None, eye)
         if isinstance(eye, Reading):
             eye = Sample(eye)
-        return [eye] if isinstance(eye, Sample) else self.read_all(eye)
+        if isinstance(eye, (str, PathLike)):
+            return read_samples(self._pipeline, Path(eye))
+        return [eye] if isinstance(eye, Sample) else samples_in(self._pipeline, FileFrame(load_image(eye)))
 
 
 @cache

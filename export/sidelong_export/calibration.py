@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sidelong.arrays import Array
+from sidelong.baselines.ablations import ABLATIONS, AblatedPipeline
 from sidelong.cli.common import warn
 from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration
@@ -15,7 +16,7 @@ from sidelong.inference.graphs import read_index
 from sidelong.recognition.decision.calibration import fit_alignment_gain, fit_calibration
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.matching.match import Matcher, Stack
-from sidelong.recognition.methods import METHODS
+from sidelong.recognition.pipeline import Pipeline
 from sidelong_export.drafts import write_index
 from sidelong_export.impostors import Impostors, Kind, exact_bundle, kinds_of, read_halves, set_name
 
@@ -98,10 +99,10 @@ def _test(matcher: Matcher, name: str, held_out: Impostors) -> dict[str, Any]:
 def calibrate(draft: Path, strangers: Strangers, jobs: int | None) -> None:
     """Rewrites the index in `draft` with new calibrations, and the report of their test."""
     index = read_index(draft)
-    unfitted = dict.fromkeys((name for name, method in METHODS.items() if method.encoding), UNFITTED)
+    unfitted = dict.fromkeys(ABLATIONS, UNFITTED)
     write_index(draft, index.model_copy(update={"calibration": unfitted | index.calibration}))
     bundle = exact_bundle(draft)
-    default, pipelines = METHODS["default"].matcher(bundle), {name: METHODS[name].matcher(bundle) for name in unfitted}
+    default, pipelines = Pipeline(bundle).matcher, {name: AblatedPipeline(bundle, name).matcher for name in unfitted}
     before = {kinds_of(matcher)[0]: matcher.calibration for matcher in pipelines.values()}
     before |= {Kind(encoder, default.local): calibration for encoder, calibration in default.earlier.items()}
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sidelong.arrays import Array
+from sidelong.baselines.ablations import ABLATIONS, AblatedPipeline
 from sidelong.errors import InputError
 from sidelong.evaluation.pairs import numbered
 from sidelong.evaluation.workers import map_with
@@ -17,7 +18,6 @@ from sidelong.inference.graphs import NETWORKS, digest
 from sidelong.inference.network import Network
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
-from sidelong.recognition.methods import METHODS
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.store.datasets.manifest import NAME, Row, read_manifest
 from sidelong.store.formats.images import read_image
@@ -76,7 +76,7 @@ def _pipelines(folder: Path) -> list[Pipeline]:
     """The default first, then each that makes a further kind of template."""
     bundle = exact_bundle(folder)
     bundle = replace(bundle, **{name: _remembering(getattr(bundle, name)) for name in NETWORKS})  # type: ignore[arg-type]
-    default, *others = (Pipeline(bundle, name, liveness=False) for name in METHODS)
+    default, others = Pipeline(bundle, liveness=False), [AblatedPipeline(bundle, name, False) for name in ABLATIONS]
     return [default, *(other for other in others if kinds_of(other.matcher)[0] not in kinds_of(default.matcher))]
 
 

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from sidelong.arrays import Array
+from sidelong.baselines.ablations import AblatedPipeline
 from sidelong.errors import InputError
 from sidelong.evaluation.workers import map_on_cores
 from sidelong.inference.bundle import Bundle
 from sidelong.inference.graphs import NETWORKS
 from sidelong.inference.network import Network
-from sidelong.recognition.pipeline import Pipeline
 from sidelong.store.datasets.manifest import Row, read_manifest
 from sidelong.store.formats.images import read_image
 from sidelong_training.strips import VIEWS, simulated_views
@@ -50,7 +50,7 @@ def inputs_seen(bundle: Bundle, sample: Sample) -> dict[str, list[Array]]:
         seen[name].append(image.copy())
         return network(image)
 
-    pipeline = Pipeline(
+    pipeline = AblatedPipeline(
         with_networks(bundle, {n: partial(recording, n, getattr(bundle, n)) for n in NETWORKS}),
         "learnt",
         liveness=False,

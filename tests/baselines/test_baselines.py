@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from eyes import picture
+from sidelong.baselines.ablations import ABLATIONS
 from sidelong.baselines.correction import by_ellipse, by_rotation, upright_ellipse, warped
 from sidelong.baselines.features import EuclideanMatcher, Features
 from sidelong.baselines.inputs import with_room
@@ -18,7 +19,6 @@ from sidelong.baselines.regions import Regions, regions_of
 from sidelong.baselines.rubber_sheet import COLUMNS, ROWS, circles_of, hough_circle, rubber_sheet
 from sidelong.baselines.searched_gaze import searched_gaze
 from sidelong.evaluation.masks import mask_errors
-from sidelong.recognition.methods import METHODS
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.station.config import RigConfig
 
@@ -178,15 +178,12 @@ def test_embeddings_are_compared_by_euclidean_distance():
     assert distance(Features(np.array([1.0, 1])), Features(np.array([4.0, 5])), EuclideanMatcher()) == 5 / 6
 
 
-def test_only_a_calibrated_pipeline_of_iris_texture_may_decide():
+def test_only_the_default_pipeline_may_decide():
     def objection(name):
         try:
             RigConfig(camera={"driver": "virtual"}, pipeline=name)
         except ValueError as error:
             return str(error)
 
-    assert not any(map(objection, METHODS)) and all(map(objection, RECIPES))
-    for name in ("triplet-full-eye", "triplet-zoomed-iris", "triplet-no-iris", "triplet-zoomed-corrected"):
-        assert "sees more than the iris" in objection(name)
-    assert "needs the true angle" in objection("corrected-frontal:true-angle")
-    assert "no threshold" in objection("improved-heterogeneous") and "is not one of" in objection("best")
+    assert objection("default") is None
+    assert all("sidelong evaluate" in objection(name) for name in (*ABLATIONS, *RECIPES))

@@ -74,7 +74,7 @@ def test_enrolment_never_mixes_eyes(cli, files):
         return [(e["eye"], e["views"]) for e in json.loads(cli("gallery", "list", "--json").out)]
 
     mixed = cli("enroll", "Ann", files.blank, files.ann, files.bob, "--eye", "left")
-    assert mixed.status == 2 and "frame 3 does not match frame 2" in mixed.err and enrolled() == []
+    assert mixed.status == 2 and f"{files.bob} does not match {files.ann}" in mixed.err and enrolled() == []
     assert cli("enroll", "Ann", files.ann, "--eye", "left").status == 0
     assert "Another eye" in cli("enroll", "Ann", files.bob, "--eye", "left").err
     assert "already enrolled as the left eye" in cli("enroll", "Ann", files.ann2, "--eye", "right").err

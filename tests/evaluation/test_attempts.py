@@ -5,6 +5,7 @@ import pytest
 from scored_sets import rows_of
 
 from eyes import flipped, random_signs, template_of
+from galleries import samples
 from sidelong.evaluation import attempts
 from sidelong.evaluation.attempts import SETTINGS, attempts_of, bursts_of
 from sidelong.evaluation.protocol import protocol_of
@@ -39,11 +40,11 @@ def test_every_claim_ends_as_a_stations_own_attempt_would(faint, whole):
     for k, (frames, views) in enumerate(zip(found.claims.first, found.claims.second, strict=True)):
         candidates = Candidates.of([Reference("", "", template) for template in run.templates[views : views + 3]])
         for setting in SETTINGS if found.claims.genuine[k] else SETTINGS[:1]:
-            attempt = Attempt(run.matcher, candidates, setting, 3)
-            decision = [attempt.add(template) for template in run.templates[frames : frames + 3]][-1]
+            attempt = Attempt(run.matcher, candidates, setting)
+            attempt.add_recording(samples(*run.templates[frames : frames + 3]), try_all=True)
             ours = found.claims.distance[k], found.thresholds[k, SETTINGS.index(setting)]
-            assert ours == pytest.approx((decision.distance, decision.threshold))
-            rejected[setting] += found.claims.genuine[k] and not decision.match
+            assert ours == pytest.approx((attempt.closest.comparison.distance, attempt.threshold))
+            rejected[setting] += found.claims.genuine[k] and not attempt.match
     assert [its["false_rejections"] for its in found.figures()["settings"].values()] == list(rejected.values())
     assert 0 < rejected[1e-2] < rejected[1e-6] < 8
 

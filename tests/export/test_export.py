@@ -9,13 +9,13 @@ import onnx
 import pytest
 
 from eyes import picture
+from sidelong.baselines.ablations import ABLATIONS, AblatedPipeline
 from sidelong.errors import InputError
 from sidelong.inference.bundle import SHIPPED, load_bundle
 from sidelong.inference.calibration import Calibration
 from sidelong.inference.graphs import NETWORKS, digest
 from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.recognition.decision.threshold import threshold_for
-from sidelong.recognition.methods import METHODS
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.store.formats.images import write_png
 from sidelong_export import checks
@@ -126,7 +126,7 @@ def test_new_networks_export_calibrated_and_the_replaced_encoders_templates_stil
         assert not any(b".py" in path.read_bytes()[:20_000] for path in folder.glob("*.onnx"))
     assert "already exists" in cli(tmp_path / "runs", "--out", tmp_path / "bundle", program=export).err
 
-    tuned, oldest = Pipeline(bundle), Pipeline(shipped, "fused")
+    tuned, oldest = Pipeline(bundle), AblatedPipeline(shipped, "fused")
     assert tuned.matcher.encoders[1:] == Pipeline(shipped).matcher.encoders
     for enrolling in (tuned, Pipeline(shipped), oldest):
         stored = [replace(enrolling.read(picture(person).image).template, earlier=()) for person in (1, 2)]
@@ -177,7 +177,7 @@ def test_a_stored_bundle_is_recalibrated_on_some_people_and_tested_on_the_others
     assert result.status == 0 and "show the same eye" in result.err, result.err
     old, new = load_bundle(STORED), load_bundle(tmp_path / "bundle")
     assert Pipeline(new).matcher.encoders == Pipeline(old).matcher.encoders
-    assert set(new.calibration) == set(METHODS) - {"default"} and new.calibration["fused"] != old.calibration["fused"]
+    assert set(new.calibration) == set(ABLATIONS) and new.calibration["fused"] != old.calibration["fused"]
     (tested,) = index_of(tmp_path / "bundle")["calibration_report"]["fused"]
     assert tested["subjects"] == 13 and tested["false_matches"]["1e-04"] == 0
     assert result.out in (tmp_path / "bundle/MODEL_CARD.md").read_text()

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from eyes import picture
-from sidelong.recognition.liveness.check import Frame, LivenessCheck
+from sidelong.recognition.decision.attempt import Attempt, LiveSettings
+from sidelong.recognition.decision.liveness import snapshot_of
 from sidelong.recognition.liveness.gates import ATTACKS, OUTER_PATTERN
 from sidelong.recognition.liveness.signs import PupilChange, Turn
+from sidelong.recognition.sample import Sample
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator.behaviour import Moment
 from sidelong.simulator.handling import TRICKS, HeldStill
@@ -43,17 +45,19 @@ def same_noise_in_any_order():
 
 @pytest.fixture
 def attempt(pipeline):
-    """Feeds a check ten frames a second, from one camera or two. Gives it, and the numbers of the frames released."""
+    """Feeds an attempt ten frames a second, from one camera or two. Gives it, and the numbers of the frames used."""
 
     def run(images, others=None, apart_deg=None):
-        check, released = LivenessCheck(pipeline.matcher, apart_deg), []
-        frames = [Frame(number / 10, image, pipeline.read(image)) for number, image in enumerate(images)]
-        for number, frame in enumerate(frames):
-            other = others and Frame(frame.time_s, others[number], pipeline.read(others[number]))
-            released += [reading for reading in check.add(frame, other) if reading.template]
-        return check, [number for number, frame in enumerate(frames) if any(frame.reading is r for r in released)]
+        attempt = Attempt(pipeline.matcher, live=LiveSettings(100, apart_deg))
+        for number, image in enumerate(images):
+            attempt.add_frame(filmed(pipeline, number, image), others and filmed(pipeline, number, others[number]))
+        return attempt, sorted(sample.frame_number for sample in attempt.used)
 
     return run
+
+
+def filmed(pipeline, number, image):
+    return Sample(pipeline.read(image), frame_number=number, time_s=number / 10, image=image)
 
 
 def on_paper(image, black):
@@ -118,7 +122,7 @@ def test_a_poor_picture_of_a_live_eye_is_not_called_false(pipeline, spoil):
 
 def test_a_changing_pupil_shows_life_with_no_prompt(attempt):
     check, released = attempt([shot(dilation=size) for size in RAMP])
-    assert (check.sign, check.prompt, check.refusal) == ("pupil", None, None)
+    assert (check.liveness.sign, check.prompt, check.refusal) == ("pupil", None, None)
     assert released[-1] == len(RAMP) - 1
 
 
@@ -127,12 +131,12 @@ def test_a_still_eye_is_asked_to_blink_and_is_accepted_when_it_does(attempt):
     check, released = attempt(staring)
     assert (released, check.prompt, check.refusal.reason) == ([], "blink", "not_live")
     check, released = attempt(staring[-2:] + [shot(closure=closure) for closure in BLINK])
-    assert released and check.sign == "blink"
+    assert released and check.liveness.sign == "blink"
 
 
 def test_an_eye_that_turns_between_its_lids_shows_life(attempt):
     check, released = attempt([shot(yaw=yaw, eye_in_head_deg=(yaw, 0.0)) for yaw in range(0, 31, 6)])
-    assert released and check.sign == "turn"
+    assert released and check.liveness.sign == "turn"
 
 
 @pytest.mark.parametrize(
@@ -146,7 +150,7 @@ def test_no_handling_brings_a_flawless_still_to_life(attempt, seed, tricks):
 
 def test_outlines_that_slip_only_as_a_cover_comes_over_the_iris_are_no_turn(pipeline):
     images = [shot(yaw=yaw, eye_in_head_deg=(yaw, 0.0)) for yaw in range(0, 31, 6)]
-    samples = [Frame(number / 10, image, pipeline.read(image)).sample() for number, image in enumerate(images)]
+    samples = [snapshot_of(filmed(pipeline, number, image)) for number, image in enumerate(images)]
     covered = [replace(sample, usable_share=0.9 * 0.75**number) for number, sample in enumerate(samples)]
     assert any(map(Turn().add, samples)) and not any(map(Turn().add, covered))
 
@@ -154,7 +158,7 @@ def test_outlines_that_slip_only_as_a_cover_comes_over_the_iris_are_no_turn(pipe
 def test_a_pupil_is_followed_across_a_blink(pipeline):
     images = [shot(dilation=dilation) for dilation in np.linspace(0, 0.08, 9)]
     images[4] = shot(dilation=0.2, closure=0.35)  # as its outlines come out under a lowered lid
-    samples = [Frame(number / 10, image, pipeline.read(image)).sample() for number, image in enumerate(images)]
+    samples = [snapshot_of(filmed(pipeline, number, image)) for number, image in enumerate(images)]
     assert any(map(PupilChange(pipeline.matcher).add, samples))
 
 
@@ -189,18 +193,18 @@ def test_an_accomplice_before_or_after_a_print_lends_it_nothing(attempt):
 
 
 def test_a_lens_caught_in_some_frames_keeps_the_others_back(pipeline):
-    check, released = LivenessCheck(pipeline.matcher), []
+    bare, caught = (Attempt(pipeline.matcher, live=LiveSettings()) for _ in range(2))
     for number, size in enumerate(RAMP):
-        reading = pipeline.read(image := shot(dilation=size))
-        caught = replace(reading, template=None, refusal=OUTER_PATTERN.refuse(0.03))
-        released += check.add(Frame(number / 10, image, reading)) + check.add(Frame(number / 10 + 0.05, image, caught))
-    assert not any(reading.template for reading in released) and check.refusal.reason == "patterned_lens"
+        bare.add_frame(sample := filmed(pipeline, number, shot(dilation=size)))
+        caught.add_frame(sample)
+        caught.add_frame(replace(sample.refused(OUTER_PATTERN.refuse(0.03)), time_s=sample.time_s + 0.05))
+    assert bare.used and not caught.used and caught.refusal.reason == "patterned_lens"
 
 
 @pytest.mark.parametrize("yaw, apart_deg", [(10, 10), (-30, 30), (50, 50), (-30, 0)])
 def test_two_cameras_accept_a_motionless_eye_at_once(attempt, yaw, apart_deg):
     check, released = attempt([shot(yaw=yaw) for _ in range(3)], [shot() for _ in range(3)], apart_deg)
-    assert released and check.sign == "depth"
+    assert released and check.liveness.sign == "depth"
 
 
 @pytest.mark.parametrize("yaws", [(0, 30), (-15, 15)], ids=["facing one", "between them"])
@@ -216,7 +220,7 @@ def test_two_cameras_refuse_an_iris_painted_on_the_dome(attempt):
 
 def test_time_decides_only_where_the_cameras_stand_too_close(attempt):
     living, blinded = [shot(dilation=size) for size in RAMP], [np.zeros((260, 320), np.uint8)] * len(RAMP)
-    assert attempt(living, living, apart_deg=5)[0].sign == "pupil"
+    assert attempt(living, living, apart_deg=5)[0].liveness.sign == "pupil"
     check, released = attempt(living, blinded, apart_deg=30)
     assert (released, check.refusal.reason) == ([], "not_live")
 

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from eyes import flipped, random_signs, template_of
 from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration
-from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
 from sidelong.recognition.decision.enrolment import MAX_VIEWS, best_views, unlinked
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.fusion import fuse
@@ -89,25 +88,6 @@ def test_fusing_frames_outvotes_noise_and_fills_gaps():
     fused = fuse(frames, aligned_onto).codes[0].signs
     assert (fused * signs).mean() > 0.75 > (frames[0].codes[0].signs * signs).mean()
     assert (fused[:, :40] * signs[:, :40]).mean() > 0.5
-
-
-def test_frames_too_poor_alone_match_together():
-    signs = random_signs(1)
-    gallery = [Reference("ann", "left", template_of(flipped(signs, 0.425, 100)))]
-    frames = [template_of(flipped(signs, 0.33, k)) for k in range(7)]
-    assert not any(Attempt(matcher, Candidates.of(gallery), 1e-6, 7).add(frame).match for frame in frames)
-    attempt = Attempt(matcher, Candidates.of(gallery), 1e-6, 7)
-    assert [attempt.add(frame) for frame in frames][-1].name == "ann"
-
-
-def test_an_attempt_budgets_for_every_comparison_that_it_makes_and_takes_no_more_frames():
-    gallery, compared = [Reference(str(k), "", template_of(random_signs(k))) for k in range(5)], []
-    attempt = Attempt(matcher, Candidates(5, lambda _: compared.extend(gallery) or gallery), 1e-6, max_frames=3)
-    decisions = [attempt.add(template_of(flipped(random_signs(100), 0.1, k))) for k in range(3)]
-    assert len(compared) > 3 * 5  # fused frames are compared too
-    assert {(d.match, d.name, d.threshold) for d in decisions} == {(False, None, threshold_for(1e-6 / len(compared)))}
-    with pytest.raises(RuntimeError):
-        attempt.add(gallery[0].template)
 
 
 def test_frames_are_one_eye_if_a_chain_of_matches_links_them():

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from eyes import picture
+from sidelong.baselines.ablations import ABLATIONS, AblatedPipeline
 from sidelong.errors import InputError
 from sidelong.inference.bundle import load_bundle
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.geometry.direction import angle_between_deg, direction
-from sidelong.recognition.methods import METHODS
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.quality.gates import judge
 from sidelong.recognition.segmentation import segment
@@ -77,7 +77,7 @@ def test_a_dilated_pupil_matches_a_narrow_one(pipeline, template):
 
 def test_each_correction_brings_a_side_view_closer():
     def total_distance(name):
-        pipeline = Pipeline(load_bundle(), name)
+        pipeline = AblatedPipeline(load_bundle(), name)
         pairs = [
             [pipeline.read(picture(k, take, yaw).image).template for take, yaw in ((0, 0), (1, 50))] for k in (1, 2, 3)
         ]
@@ -214,14 +214,14 @@ def test_an_iris_of_56_soft_and_noisy_pixels_matches_only_its_owner(pipeline, te
 
 def test_pipelines_share_a_name_only_if_they_make_the_same_codes():
     bundle, image, made = load_bundle(), picture(1, 1, 30).image, {}
-    for name in METHODS:
-        template = Pipeline(bundle, name).read(image).template
+    for pipeline in (Pipeline(bundle), *(AblatedPipeline(bundle, name) for name in ABLATIONS)):
+        template = pipeline.read(image).template
         assert made.setdefault(template.encoder, template.codes[0].words.tobytes()) == template.codes[0].words.tobytes()
-    assert len(set(made.values())) == len(made) == len(METHODS) - 2  # "traced" and the default repeat two others
+    assert len(set(made.values())) == len(made) == len(ABLATIONS) - 1  # "traced" and the default repeat two others
 
 
 def test_a_reading_matches_the_earlier_encoders_templates_even_in_another_process(pipeline, template):
-    earlier = Pipeline(load_bundle(), "fused")
+    earlier = AblatedPipeline(load_bundle(), "fused")
     owner, stranger = (earlier.read(picture(person).image).template for person in (1, 2))
     assert owner.encoder == "fused-1-e3c28d241993" != pipeline.matcher.encoder
     probe = pickle.loads(pickle.dumps(template(1, 1)))

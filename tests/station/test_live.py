@@ -7,10 +7,10 @@ from daemon import eventually
 from sidelong.errors import Unavailable
 from sidelong.rig.cameras.virtual import VirtualCamera
 from sidelong.rig.seat import Sitting
+from sidelong.station.attempts import AttemptService
 from sidelong.station.config import RigConfig
 from sidelong.station.events import BACKLOG, Events
 from sidelong.station.live import frame_loop
-from sidelong.station.live.plans import Recognise
 from sidelong.station.live.throttle import TooSoon
 from sidelong.station.station import Station
 
@@ -81,8 +81,13 @@ def test_an_attempt_gets_no_frame_from_before_it_began_or_that_was_read_too_late
 def test_a_stalled_disk_does_not_stall_the_frames_and_a_match_that_it_held_up_is_void(virtual, monkeypatch):
     with virtual(fps=200) as station, ThreadPoolExecutor() as pool:
         station.attempts.enrol("Ann", "")
-        stalled, go_on, camera, finish = threading.Event(), threading.Event(), station.live.deciding, Recognise.finish
-        monkeypatch.setattr(Recognise, "finish", lambda *given: (stalled.set(), go_on.wait(), finish(*given))[-1])
+        stalled, go_on, camera, finish = (
+            threading.Event(),
+            threading.Event(),
+            station.live.deciding,
+            AttemptService.finish,
+        )
+        monkeypatch.setattr(AttemptService, "finish", lambda *given: (stalled.set(), go_on.wait(), finish(*given))[-1])
         monkeypatch.setattr("sidelong.station.live.decider.FRESH_S", 0.05)
         attempt = pool.submit(station.attempts.recognise, "Ann")
         stalled.wait()

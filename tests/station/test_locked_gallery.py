@@ -20,7 +20,9 @@ def test_a_match_that_meets_a_locked_gallery_is_never_sent_whether_it_is_stopped
             for stop in (True, False):
                 attempt = pool.submit(station.attempts.recognise, "Ann")
                 if stop:
-                    eventually(lambda a=attempt: a.done() or ((live := station.attempts.current) and live.plan.matched))
+                    eventually(
+                        lambda a=attempt: a.done() or ((live := station.attempts.current) and live.attempt.match)
+                    )
                     station.live.stop()
                 with pytest.raises(Unavailable, match=r"stopped|within" if stop else "could not be confirmed within"):
                     attempt.result()

@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -7,18 +8,18 @@ import pytest
 
 from daemon import eventually
 from eyes import flipped, picture, random_signs, template_of
+from galleries import samples, service
 from sidelong.inference.calibration import Calibration
 from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.matching.match import Matcher
 from sidelong.rig.cameras.virtual import VirtualCamera
 from sidelong.simulator.camera_flaws import CameraFlaw
+from sidelong.station import impostors
 from sidelong.station.config import RigConfig
 from sidelong.station.doctor import examine
-from sidelong.station.live import impostors
+from sidelong.station.impostors import ImpostorMonitor
 from sidelong.station.live.camera_pattern import FOLDER, PatternLearner
-from sidelong.station.live.impostors import ImpostorMonitor
-from sidelong.station.live.plans import Enrol
 from sidelong.station.station import Station
 
 STORED = Path(__file__).parents[1] / "stored/self-checks-1"
@@ -84,13 +85,14 @@ def test_a_running_station_reports_its_cameras_stripes(tmp_path, monkeypatch):
         assert "stripes" in finding(station.system.findings(), "moving pattern").detail
 
 
-def test_a_station_whose_impostors_drift_tightens_its_threshold_and_says_so(template, tmp_path, monkeypatch, pipeline):
+def test_a_station_whose_impostors_drift_tightens_its_threshold_and_says_so(
+    template, tmp_path, monkeypatch, pipeline, cli, files
+):
     with Station(rig(tmp_path)) as station:
         assert station.attempts.enrol("Ann", "").enrolled
         for person in range(2, 7):
-            plan = Enrol(station.people.gallery, pipeline.matcher, f"Person {person}", "", 1)
-            plan.feed(pipeline.read(picture(person + 20).image))
-            plan.finish()
+            seen = samples(pipeline.read(picture(person + 20).image).template)
+            service(station.people.gallery, pipeline.matcher).enrol(f"Person {person}", seen, "", "tester")
         usual = station.attempts.recognise(None)
         assert usual.match and station.system.health()["impostors"]["scores"] == 5 and not station.health.warnings()
 
@@ -103,6 +105,8 @@ def test_a_station_whose_impostors_drift_tightens_its_threshold_and_says_so(temp
         assert not finding(station.system.findings(), "impostors").ok
     assert "Ann" not in (stored := (tmp_path / impostors.FILE).read_text()) and usual.person not in stored
     assert Station(rig(tmp_path)).health.decider.impostors.drift
+    from_file = json.loads(cli("identify", files.ann, "--data", tmp_path, "--json").out)
+    assert from_file["threshold"] < threshold_for(comparisons=station.people.gallery.search.count) - 0.01
 
 
 def monitor_of(data, signs, matcher=MATCHER):

@@ -8,14 +8,14 @@ import pytest
 from eyes import picture
 from sidelong.errors import Unavailable
 from sidelong.recognition.decision.threshold import DEFAULT_FMR
-from sidelong.recognition.liveness.check import Frame
 from sidelong.recognition.quality.gates import Refusal
+from sidelong.recognition.sample import Sample
+from sidelong.station.attempts import AttemptService
 from sidelong.station.events import Events
-from sidelong.station.live import decider, screen
+from sidelong.station.live import screen
 from sidelong.station.live.config import AttemptConfig
+from sidelong.station.live.decider import Decider
 from sidelong.station.live.hands_free import HandsFree
-from sidelong.station.live.impostors import ImpostorMonitor
-from sidelong.station.live.plans import Enrol, Recognise
 from sidelong.station.live.throttle import HourlyCap, Throttle, TooSoon
 from sidelong.station.live.tracker import Tracker
 from sidelong.store.gallery.gallery import Gallery
@@ -24,15 +24,15 @@ STILL = "still"
 
 
 class Liveness:
-    prompt = None
+    prompt = refusal = None
 
     def __init__(self, *_):
-        self.refusal = None
+        pass
 
-    def add(self, frame, _):
-        if frame.image is STILL:
-            self.refusal = frame.reading.refusal or Refusal("not_live", "", 0, 1, "")
-        return [] if frame.image is STILL else [frame.reading]
+    def add(self, sample, _):
+        if sample.image is STILL and sample.reading.template:
+            self.refusal = Refusal("not_live", "", 0, 1, "")
+        return [sample] if sample.reading.template and sample.image is not STILL else []
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +47,11 @@ def seen(pipeline):
 
 @pytest.fixture
 def door(pipeline, seen, tmp_path, monkeypatch):
-    monkeypatch.setattr(decider, "LivenessCheck", Liveness)
+    monkeypatch.setattr("sidelong.recognition.decision.attempt.LivenessCheck", Liveness)
     gallery, events, opened = Gallery(tmp_path), Events(), []
+    service = AttemptService(gallery, pipeline.matcher, tmp_path)
     for name, eye, person in (("Ann", "left", 1), ("Ann", "right", 3), ("Bob", "left", 2)):
-        (plan := Enrol(gallery, pipeline.matcher, name, eye, 1)).feed(pipeline.read(picture(person).image))
-        plan.finish()
+        service.enrol(name, [Sample(pipeline.read(picture(person).image))], eye, "tester")
 
     def door(*script, paused=False):
         """Shows each thing for its seconds, and gives the outcomes, with a name for each opening."""
@@ -59,16 +59,15 @@ def door(pipeline, seen, tmp_path, monkeypatch):
             for what, seconds in zip(script[::2], script[1::2], strict=True):
                 for _ in range(round(seconds * 10)):
                     door.now += 0.1
-                    frame = Frame(door.now, STILL if what in ("print", "still") else None, seen.get(what, seen["ann"]))
-                    for step in door.tracker.add(frame, None):
+                    sample = Sample(
+                        seen.get(what, seen["ann"]), time_s=door.now, image=STILL if what == "still" else None
+                    )
+                    for step in door.tracker.add(sample, None):
                         hands_free.add(step, paused)
         return [event["name"] if event in [grant.event for grant in opened] else event["outcome"] for event in inbox]
 
     config = AttemptConfig(start="presence", frames=3, free_failures=2, seconds=3)
-    impostors = ImpostorMonitor(tmp_path, pipeline.matcher, gallery.search.sample)
-    deciding = decider.Decider(
-        config, gallery, pipeline.matcher, impostors, events, opened.append, lambda: None, lambda: door.now
-    )
+    deciding = Decider(config, service, events, opened.append, lambda: None, lambda: door.now)
     hands_free = HandsFree(deciding, lambda: False)
     door.now, door.tracker, door.gallery = 100.0, Tracker(pipeline.matcher, config.gone_s), gallery
     return door
@@ -109,14 +108,14 @@ def test_a_print_is_reported_once_and_its_owner_then_gets_in_at_once(door):
 
 
 def test_a_match_that_is_confirmed_late_opens_nothing_and_the_visit_is_tried_again(door, monkeypatch):
-    finish = Recognise.finish
+    finish = AttemptService.finish
 
     def slowly(*given):
         door.now += 2
-        monkeypatch.setattr(Recognise, "finish", finish)
+        monkeypatch.setattr(AttemptService, "finish", finish)
         return finish(*given)
 
-    monkeypatch.setattr(Recognise, "finish", slowly)
+    monkeypatch.setattr(AttemptService, "finish", slowly)
     assert door("ann", 0.1) == ["fault"] and door("ann", 1) == ["Ann"]
 
 

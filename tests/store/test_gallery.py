@@ -10,11 +10,11 @@ from itertools import count
 import pytest
 
 from eyes import flipped, random_signs, template_of
-from galleries import MATCHER, enrol, eye, names, planted, shown, sites, who
+from galleries import MATCHER, enrol, eye, names, planted, samples, service, shown, sites, who
 from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.quality.gates import NO_EYE, Refusal
-from sidelong.station.live.plans import Enrol, Recognise
+from sidelong.recognition.sample import Sample
 from sidelong.store.gallery.check import check_gallery
 from sidelong.store.gallery.databases.database import Access
 from sidelong.store.gallery.person import Details
@@ -27,11 +27,10 @@ site = sites("local", "shared")
 def test_a_match_gives_the_person_whose_eye_it_is_though_names_were_swapped_meanwhile(site):
     gallery = site.gallery()
     first, _ = enrol(gallery, "A", 1), enrol(gallery, "B", 2)
-    plans = shown(gallery, 3), shown(gallery, 3, "A")
+    plans = shown(gallery, 1), shown(gallery, 1, "A")
     site.people("b").rename("A", "C")
     site.people("b").rename("B", "A")
     for plan in plans:
-        plan.feed(Reading(None, eye(1, 5)))
         verdict = plan.finish()
         assert (verdict.name, verdict.person) == ("C", first.person)
     assert [entry.name for entry in gallery.trail() if entry.outcome == "match"] == ["C", "C"]
@@ -86,11 +85,12 @@ def test_an_eye_enrolled_afresh_takes_the_place_of_the_earlier_one(site):
 def test_an_enrolment_does_not_join_whoever_took_the_name_of_someone_removed_meanwhile(site):
     people = site.people()
     enrol(people.gallery, "A", 1)
-    (plan := Enrol(people.gallery, MATCHER, "A", "right", 1)).feed(Reading(None, eye(2)))
+    request = service(people.gallery).begin_enrolment("A", ["right"], "tester")
+    request.attempt.add_recording(samples(eye(2)))
     people.erase("A")
     enrol(people.gallery, "A", 3)
     with pytest.raises(InputError, match="removed during"):
-        plan.finish()
+        service(people.gallery).finish(request)
 
 
 def test_names_that_look_alike_cannot_be_made_and_are_never_taken_for_each_other_in_a_change(site):
@@ -179,28 +179,25 @@ def test_a_match_that_waits_for_a_lock_is_dropped_when_it_is_stopped(site):
 
 
 def test_a_refusal_overrides_a_match_and_an_attack_outranks_commoner_refusals(site):
-    gallery, attack = site.gallery(), Refusal("not_live", "blinks", 0, 1, "Blink.")
+    gallery, attack = site.gallery(), Refusal("artificial", "blinks", 0, 1, "Blink.")
     enrol(gallery, "A", 1)
-    verdict = shown(gallery, 1).finish(refusal=attack)
+    verdict = service(gallery).recognise(None, [*samples(eye(1)), Sample(Reading(attack))], 1e-6, "tester")
     assert (verdict.match, verdict.outcome, verdict.distance, verdict.refusal) == (
         False,
         "no usable iris",
         None,
         attack,
     )
-    plan = Enrol(gallery, MATCHER, "B", "", 3)
-    for refusal in (NO_EYE.refuse(0), attack, NO_EYE.refuse(0)):
-        plan.feed(Reading(refusal))
-    assert plan.finish().refusal == attack
-    assert [(e.action, e.detail) for e in gallery.trail()[1:]] == [("identify", "not_live"), ("enroll", "not_live")]
+    refused = [Sample(Reading(refusal)) for refusal in (NO_EYE.refuse(0), attack, NO_EYE.refuse(0))]
+    assert service(gallery).enrol("B", refused, "", "tester").refusal == attack
+    assert [(e.action, e.detail) for e in gallery.trail()[1:]] == [("identify", "artificial"), ("enroll", "artificial")]
 
 
 def test_a_strong_match_with_an_earlier_encoders_view_adds_one_of_the_present_encoder(site):
     def seen(number, noise):
         earlier = template_of(flipped(random_signs(number), noise, 7))
-        plan = Recognise(gallery, matcher, None, 1e-6, 1)
-        plan.feed(Reading(None, replace(template_of(random_signs(number + 50), encoder="new"), earlier=(earlier,))))
-        return plan.finish().name
+        probe = replace(template_of(random_signs(number + 50), encoder="new"), earlier=(earlier,))
+        return service(gallery, matcher).recognise(None, samples(probe), 1e-6, "tester").name
 
     gallery, matcher = site.gallery(), replace(MATCHER, encoder="new", earlier={"test": MATCHER.calibration})
     enrol(gallery, "A", 1), enrol(gallery, "B", 2)

@@ -12,6 +12,7 @@ from PIL import Image
 import sidelong
 from eyes import picture
 from sidelong.errors import InputError
+from sidelong.recognition.decision.attempt import voted
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.store.formats import frames, images
 from sidelong.store.formats.images import FileFrame, write_png
@@ -111,8 +112,9 @@ def test_a_long_video_costs_little_and_its_one_good_frame_is_still_found():
 def test_a_frame_that_slips_through_does_not_carry_a_filmed_attack(name):
     good = sidelong.read(ANN)
     lens = replace(good, template=None, refusal=sidelong.Refusal("patterned_lens", "", 1, 0, ""))
-    assert all(sample.reading is lens for sample in chosen([lens, good] * 100, name)[0])
-    assert all(sample.reading is good for sample in chosen(([lens] + [good] * 19) * 10, name)[0])
+    assert all(sample.attack for sample in voted(chosen([lens, good] * 100, name)[0]))
+    kept = chosen(([lens] + [good] * 19) * 10, name)[0]
+    assert voted(kept) == kept and any(sample.reading is good for sample in kept)
 
 
 @pytest.mark.parametrize(

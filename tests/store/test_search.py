@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from eyes import flipped, random_signs, template_of
-from galleries import MATCHER, enrol, planted, sites
+from galleries import MATCHER, enrol, planted, samples, service, sites
 from sidelong.errors import InputError
-from sidelong.recognition.pipeline import Reading
-from sidelong.station.live.plans import Enrol, Recognise
 from sidelong.store.gallery import search, sketch_index
 
 site = sites("local", "shared")
@@ -43,9 +41,7 @@ def test_the_shortlist_holds_the_owner_at_any_tilt_and_under_either_code_and_fol
 
 def test_a_search_by_sketch_finds_a_side_view_and_pays_for_the_whole_gallery(site, pipeline, template):
     def identified(probe):
-        plan = Recognise(gallery, pipeline.matcher, None, 1e-6, 1)
-        plan.feed(Reading(None, probe))
-        return plan.finish()
+        return service(gallery, pipeline.matcher).recognise(None, samples(probe), 1e-6, "tester")
 
     planted(gallery := site.gallery(), [("Foreign", "", template_of(random_signs(0)))])
     with pytest.raises(InputError, match=f"encoder {MATCHER.encoder}"):
@@ -56,6 +52,5 @@ def test_a_search_by_sketch_finds_a_side_view_and_pays_for_the_whole_gallery(sit
     among_many = identified(template(2, 1, yaw=50))
     assert among_many.name == among_few.name == "p2" and among_many.distance == among_few.distance
     assert among_many.threshold < among_few.threshold and not identified(template(30)).match
-    (plan := Enrol(gallery, pipeline.matcher, "Again", "", 1)).feed(Reading(None, template(2, 1, yaw=50)))
     with pytest.raises(InputError, match="already enrolled as 'p2'"):
-        plan.finish()
+        service(gallery, pipeline.matcher).enrol("Again", samples(template(2, 1, yaw=50)), "", "tester")

@@ -34,11 +34,3 @@ RECIPES = {
     },
     **TRIPLETS,
 }
-
-
-def why_unfit_to_decide(name: str) -> str:
-    if RECIPES[name].part in WHOLE_EYE:
-        return "it sees more than the iris, and would accept a person by skin and lashes"
-    if RECIPES[name].gaze == TRUE_ANGLE:
-        return "it needs the true angle, which only a labelled data set has"
-    return "it has no threshold calibrated to a false-match rate"

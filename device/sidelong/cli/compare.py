@@ -17,11 +17,11 @@ def compare(
 ) -> None:
     """Do A and B show the same eye? Of several frames, or two eyes, any one may match."""
     from sidelong.recognition.decision.threshold import DEFAULT_FMR
-    from sidelong.recognition.result import closest_result
+    from sidelong.recognition.result import compare_samples
 
     pipeline = open_pipeline(models, liveness=not no_liveness)
     inputs = [read_reporting(pipeline, [path]) for path in (first, second)]
-    result = closest_result(pipeline, inputs[0], inputs[1], DEFAULT_FMR if fmr is None else fmr)
+    result = compare_samples(pipeline, inputs[0], inputs[1], DEFAULT_FMR if fmr is None else fmr)
     if result.rotation_deg is None:
         lines, status = ["No usable iris"], Status.NO_IRIS
     else:

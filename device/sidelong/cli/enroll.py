@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sidelong.cli.common import AsJson, Eye, Jobs, Models, Side, Status, open_pipeline, show
-from sidelong.cli.frames import read_by_eye
-from sidelong.cli.gallery_options import BadgeOption, ConsentOption, EndsOption, GalleryOptions, actor, audited
+from sidelong.cli.frames import read_reporting
+from sidelong.cli.gallery_options import BadgeOption, ConsentOption, EndsOption, GalleryOptions, actor
 from sidelong.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,27 +33,27 @@ def enroll(
 ) -> None:
     """Add an eye to the gallery, or new views to an enrolled one. The best views are kept."""
     from sidelong.progress import tracked
-    from sidelong.station.bulk_enrolment import enrol_listed, enrol_readings, listed_eyes
+    from sidelong.station.attempts import AttemptService
+    from sidelong.station.bulk_enrolment import enrol_listed, listed_eyes
     from sidelong.store.gallery.person import typed_details
 
     details = typed_details(badge, ends, consent)
-    if manifest and (name or eye or afresh or badge):
+    if manifest and (name is not None or eye or afresh or badge):
         raise InputError(
             "With --manifest, names, images, eyes and badges come from its columns, and nothing is replaced"
         )
-    if manifest:
-        (eyes, bad_rows), pipeline = listed_eyes(manifest), open_pipeline(models)
-        opened = where.open(create=True, jobs=jobs).gallery
-        each = tracked(eyes, "Enrolling", len(eyes))
-        return _report(bad_rows + [enrol_listed(opened, pipeline, rows, details, actor()) for rows in each], as_json)
-    if name is None or not images:
+    if not (manifest or (name is not None and images)):
         raise InputError("Give a NAME and at least one IMAGE, or --manifest FILE")
-    pipeline = open_pipeline(models)
-    readings = read_by_eye(pipeline, images, eye.value if eye else "")
-    opened = where.open(create=True, jobs=jobs).gallery
-    with audited(opened, "enroll", name):
-        result = enrol_readings(opened, pipeline.matcher, name, readings, details, actor(), afresh)
-    which = "" if len(readings) == 1 else ", both eyes" if result.eye == "both" else f", only the {result.eye} eye"
+    eyes, bad_rows = listed_eyes(manifest) if manifest else ([], [])
+    samples = read_reporting(pipeline := open_pipeline(models), images or [])
+    people = where.open(create=True, jobs=jobs)
+    service = AttemptService(people.gallery, pipeline.matcher, people.data)
+    if name is None:
+        each = tracked(eyes, "Enrolling", len(eyes))
+        return _report(bad_rows + [enrol_listed(service, pipeline, rows, details, actor()) for rows in each], as_json)
+    result = service.enrol(name, samples, eye.value if eye else "", actor(), details, afresh)
+    both_shown = not eye and {"left", "right"} <= {sample.eye for sample in samples}
+    which = "" if not both_shown else ", both eyes" if result.eye == "both" else f", only the {result.eye} eye"
     text = f"Enrolled {result.name}{which} (views kept: {result.views})" if result.enrolled else "No usable iris"
     show(as_json, asdict(result), text)
     raise typer.Exit(Status.DONE if result.enrolled else Status.NO_IRIS)

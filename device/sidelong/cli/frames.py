@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sidelong.cli.common import warn
 
 if TYPE_CHECKING:
-    from sidelong.recognition.pipeline import Pipeline, Reading
+    from sidelong.recognition.pipeline import Pipeline
     from sidelong.recognition.sample import Sample
 
 UNCHECKED = "Liveness checks were off: a print, a false eye or a patterned lens would not have been refused."
@@ -30,13 +30,3 @@ def _report_refusals(samples: list["Sample"]) -> None:
     for reason, times in Counter(refusal.reason for _, refusal in refused).most_common():
         name, refusal = next((name, refusal) for name, refusal in refused if refusal.reason == reason)
         warn(f"{name}{' and others' if times > 1 else ''}: {refusal}")
-
-
-def read_frames(pipeline: "Pipeline", paths: list[Path]) -> list["Reading"]:
-    return [sample.reading for sample in read_reporting(pipeline, paths)]
-
-
-def read_by_eye(pipeline: "Pipeline", paths: list[Path], eye: str) -> dict[str, list["Reading"]]:
-    from sidelong.recognition.sample import by_eye
-
-    return by_eye(pipeline.matcher, read_reporting(pipeline, paths), eye)

@@ -2,8 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,13 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sidelong.cli.common import Data, open_pipeline
-from sidelong.errors import InputError, Unavailable
+from sidelong.errors import Unavailable
 
 if TYPE_CHECKING:
     from sidelong.recognition.matching.match import Matcher
     from sidelong.station.config import RigConfig
     from sidelong.station.people import People
-    from sidelong.store.gallery.gallery import Gallery
     from sidelong.store.gallery.settings import GallerySettings
 
 GalleryUrl = Annotated[
@@ -85,18 +83,3 @@ def open_rig(config: Path | None, where: GalleryOptions, models: Path | None = N
 
 def _only_captures(folder: Path) -> bool:
     return [path.name for path in folder.glob("*")] == ["captures"]
-
-
-@contextmanager
-def audited(gallery: "Gallery", action: str, name: str | None) -> Iterator[None]:
-    """Puts a failure into the audit trail."""
-    try:
-        yield
-    except (InputError, Unavailable) as error:
-        person = None
-        if name and isinstance(error, InputError):
-            with suppress(InputError, Unavailable):
-                person = gallery.require(name, loosely=True).id
-        outcome = "refused" if isinstance(error, InputError) else "fault"
-        gallery.audit(action, outcome, actor(), person, getattr(error, "reason", ""))
-        raise

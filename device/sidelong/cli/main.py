@@ -18,13 +18,12 @@ from sidelong.cli.doctor import doctor
 from sidelong.cli.enroll import enroll
 from sidelong.cli.evaluate import evaluate
 from sidelong.cli.gallery_options import GalleryOptions
-from sidelong.cli.identify import identify
 from sidelong.cli.inspect import inspect
 from sidelong.cli.link import link
 from sidelong.cli.lock import lock
 from sidelong.cli.serve import serve
 from sidelong.cli.simulate import simulate
-from sidelong.cli.verify import verify
+from sidelong.cli.verify import identify, verify
 
 app = typer.Typer(
     help="Iris recognition up to 50 degrees off the camera's axis.",

@@ -58,7 +58,7 @@ def simulate(
         if turned := next((row for row in captures if row.angle), None):
             raise InputError(f"--from takes frontal captures, but {turned.path} is at {turned.angle:g} degrees")
         work = list(zip(range(len(captures)), captures, deal_angles(captures, stops, seed), strict=True))
-        rows = list(map_with_pipeline(partial(write_turned, folder, seed), work, models, "gabor", jobs, "Turning"))
+        rows = list(map_with_pipeline(partial(write_turned, folder, seed), work, models, jobs, "Turning"))
         for capture, row in zip(captures, rows, strict=True):
             if row is None:
                 warn(f"{capture.path}: left out, as no eye was found in it")

@@ -4,35 +4,42 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from sidelong.cli.common import AsJson, Fmr, Images, Models, Name, Status, open_pipeline, show
-from sidelong.cli.frames import read_frames
-from sidelong.cli.gallery_options import GalleryOptions, actor, audited
+from sidelong.cli.common import AsJson, Fmr, Images, Jobs, Models, Name, Status, open_pipeline, show
+from sidelong.cli.frames import read_reporting
+from sidelong.cli.gallery_options import GalleryOptions, actor
 
 if TYPE_CHECKING:
-    from sidelong.store.gallery.gallery import Gallery
+    from sidelong.station.people import People
 
 
 def verify(
     where: GalleryOptions, name: Name, images: Images, fmr: Fmr = None, models: Models = None, as_json: AsJson = False
 ) -> None:
     """Is this the named person? The images are the frames of one attempt."""
-    recognise(where.open().gallery, name, images, fmr, models, as_json)
+    recognise(where.open(), name, images, fmr, models, as_json)
+
+
+def identify(
+    where: GalleryOptions,
+    images: Images,
+    fmr: Fmr = None,
+    models: Models = None,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Who in the gallery is this? The images are the frames of one attempt."""
+    recognise(where.open(jobs=jobs), None, images, fmr, models, as_json)
 
 
 def recognise(
-    gallery: "Gallery", name: str | None, paths: list[Path], fmr: float | None, models: Path | None, as_json: bool
+    people: "People", name: str | None, paths: list[Path], fmr: float | None, models: Path | None, as_json: bool
 ) -> None:
     from sidelong.recognition.decision.threshold import DEFAULT_FMR
-    from sidelong.station.live.plans import Recognise
+    from sidelong.station.attempts import AttemptService
 
-    pipeline = open_pipeline(models)
-    readings = read_frames(pipeline, paths)
-    with audited(gallery, "identify" if name is None else "verify", name):
-        plan = Recognise(gallery, pipeline.matcher, name, DEFAULT_FMR if fmr is None else fmr, len(readings))
-        for reading in readings:
-            if plan.feed(reading):
-                break
-        verdict = plan.finish(actor())
+    samples = read_reporting(pipeline := open_pipeline(models), paths)
+    service = AttemptService(people.gallery, pipeline.matcher, people.data)
+    verdict = service.recognise(name, samples, DEFAULT_FMR if fmr is None else fmr, actor())
     if not verdict.frames:
         show(as_json, asdict(verdict), "No usable iris")
         raise typer.Exit(Status.NO_IRIS)

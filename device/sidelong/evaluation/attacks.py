@@ -8,8 +8,7 @@ from sidelong.arrays import Array
 from sidelong.evaluation.pairs import Pairs, eyes_of, grouped
 from sidelong.evaluation.rates import share
 from sidelong.evaluation.scoring import Run
-
-CALLED_FALSE = ("artificial", "patterned_lens", "not_live")  # any other refusal is a non-response
+from sidelong.recognition.liveness.gates import ATTACKS
 
 
 def _closest_to_victims(run: Run, attacks: Array, bona_fide: Array) -> Array:
@@ -26,8 +25,8 @@ def _closest_to_victims(run: Run, attacks: Array, bona_fide: Array) -> Array:
 def presentation_attacks(run: Run, threshold: float) -> dict[str, Any]:
     kinds, every = np.array([row.presentation for row in run.rows]), np.arange(len(run.rows))
     images, live = Pairs.between(run.rows, every, every), kinds == "live"
-    called_false = np.array([bool(o.refusal and o.refusal.reason in CALLED_FALSE) for o in run.outcomes])
-    no_response = ~run.usable & ~called_false
+    called_false = np.array([bool(o.refusal and o.refusal.reason in ATTACKS) for o in run.outcomes])
+    no_response = ~run.usable & ~called_false  # refused for its quality
     closest = _closest_to_victims(run, every[~live], every[live])
 
     def of(chosen: Array) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
+from sidelong.baselines.ablations import ABLATIONS
 from sidelong.baselines.features import EuclideanMatcher
 from sidelong.baselines.iris_code import HammingMatcher
 from sidelong.baselines.names import RECIPES, TRUE_ANGLE, WHOLE_EYE
@@ -17,7 +18,6 @@ from sidelong.evaluation.report.provenance import bundle_record, sha256_of
 from sidelong.evaluation.scoring import AnyMatcher, Outcome, digest_of
 from sidelong.evaluation.study_models import INDEX, REFINENET, fold_folder, load_study_models, stand_ins
 from sidelong.inference.bundle import load_bundle
-from sidelong.recognition.methods import METHODS
 from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import read_image
 from sidelong.visualisation.overlay import TINT, thumbnail
@@ -80,6 +80,6 @@ class Baseline:
 
 def open_baseline(name: str, models: Path | None) -> Baseline:
     if name not in RECIPES:
-        choices = ", ".join([*METHODS, *(known for known in RECIPES if ":" not in known)])
+        choices = ", ".join(["default", *ABLATIONS, *(known for known in RECIPES if ":" not in known)])
         raise InputError(f"There is no pipeline {name!r}; choose from {choices}")
     return Baseline(name, models)

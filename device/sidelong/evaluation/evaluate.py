@@ -15,7 +15,7 @@ from sidelong.cores import cores
 from sidelong.errors import InputError
 from sidelong.evaluation.angles import by_angle
 from sidelong.evaluation.attacks import presentation_attacks
-from sidelong.evaluation.attempts import Attempts, attempts_of
+from sidelong.evaluation.attempts import AttemptScores, attempts_of
 from sidelong.evaluation.comparison import compared
 from sidelong.evaluation.groups import by_value, values_to_group_by
 from sidelong.evaluation.identification import identification, searches_of
@@ -154,7 +154,7 @@ def _sorted(pairs: Pairs) -> Pairs:
 
 
 def _suspects(
-    run: Run, protocol: Protocol, every: Pairs, threshold: float, attempts: Attempts | None
+    run: Run, protocol: Protocol, every: Pairs, threshold: float, attempts: AttemptScores | None
 ) -> dict[str, Any]:
     if not (suspects := suspects_of(run, every, protocol.bona_fide)):
         return {"suspect_labels": [], "without_suspects": None}

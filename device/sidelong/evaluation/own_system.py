@@ -1,5 +1,6 @@
 """One of Sidelong's pipelines, as `evaluate` measures it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,9 +20,9 @@ from sidelong.visualisation.overlay import iris_mask, overlay, thumbnail
 class Own:
     calibrated = True
 
-    def __init__(self, name: str, models: Path | None, liveness: bool) -> None:
+    def __init__(self, models: Path | None, liveness: bool, pipeline: Callable[..., Pipeline] = Pipeline) -> None:
         bundle = load_bundle(models)
-        self._pipeline, self.models = Pipeline(bundle, name, liveness), bundle_record(bundle)
+        self._pipeline, self.models = pipeline(bundle, liveness=liveness), bundle_record(bundle)
         self.matcher: AnyMatcher = self._pipeline.matcher
 
     def notes(self, rows: list[Row]) -> list[str]:

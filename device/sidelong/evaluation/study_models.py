@@ -11,13 +11,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from sidelong.arrays import Array
+from sidelong.baselines.ablations import AblatedPipeline
 from sidelong.baselines.models import Models, StandIn, StudyNetwork
 from sidelong.baselines.names import TRIPLETS
 from sidelong.baselines.nearest_gaze import NearestGaze
 from sidelong.errors import InputError
 from sidelong.inference.bundle import load_bundle
 from sidelong.inference.onnx_runtime import OnnxNetwork
-from sidelong.recognition.pipeline import Pipeline
 from sidelong.store.files import write_private
 from sidelong.validation import read_json
 
@@ -86,7 +86,7 @@ def fold_folder(folder: Path | None) -> Path | None:
 
 
 def stand_ins(bundle: Path | None = None) -> Models:
-    stand_in = StandIn(Pipeline(load_bundle(bundle), "circles"))  # the quickest; masks and gaze are the same in all
+    stand_in = StandIn(AblatedPipeline(load_bundle(bundle), "circles"))  # the quickest, with the same masks and gaze
     return Models(stand_in.mask, stand_in.gaze)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,11 +12,18 @@ from sidelong.evaluation.scoring import Outcome
 from sidelong.evaluation.variant import Variant
 from sidelong.evaluation.workers import map_with
 from sidelong.progress import tracked
-from sidelong.recognition.methods import METHODS
 from sidelong.store.datasets.manifest import Row
 
 if TYPE_CHECKING:
     from sidelong.evaluation.baseline_system import Baseline
+
+
+def _is_a_papers(pipeline: str | Variant) -> bool:
+    if isinstance(pipeline, Variant) or pipeline == "default":
+        return False
+    from sidelong.baselines.ablations import ABLATIONS
+
+    return pipeline not in ABLATIONS
 
 
 def _open(pipeline: str | Variant, models: Path | None, liveness: bool) -> "Own | Baseline":
@@ -24,8 +31,12 @@ def _open(pipeline: str | Variant, models: Path | None, liveness: bool) -> "Own 
         from sidelong.evaluation.variant_system import VariantSystem
 
         return VariantSystem(pipeline, models, liveness)
-    if pipeline in METHODS:
-        return Own(pipeline, models, liveness)
+    if pipeline == "default":
+        return Own(models, liveness)
+    if not _is_a_papers(pipeline):
+        from sidelong.baselines.ablations import AblatedPipeline
+
+        return Own(models, liveness, partial(AblatedPipeline, name=pipeline))
     from sidelong.evaluation.baseline_system import open_baseline
 
     return open_baseline(pipeline, models)
@@ -57,7 +68,7 @@ class System:
 
 def systems_of(pipelines: Sequence[str | Variant], models: Path | None, liveness: bool) -> list[System]:
     """Beside a paper's pipeline, `models` may be a study's folder. Sidelong's own then run on the shipped bundle."""
-    papers = [pipeline for pipeline in pipelines if isinstance(pipeline, str) and pipeline not in METHODS]
+    papers = [pipeline for pipeline in pipelines if _is_a_papers(pipeline)]
     bundle = None if papers and models and not (models / "bundle.json").exists() else models
     systems = [System(pipeline, models if pipeline in papers else bundle, liveness) for pipeline in pipelines]
     if not systems:

@@ -64,7 +64,7 @@ class VariantSystem(Own):
     calibrated = False
 
     def __init__(self, variant: Variant, *arguments: Any) -> None:
-        super().__init__("default", *arguments)
+        super().__init__(*arguments)
         self._variant, self._shape = variant, ()
         if variant.encoder:
             self.matcher = VariantMatcher(variant.name, self._pipeline.matcher)

@@ -54,17 +54,16 @@ def map_with(
     return map_on_cores(partial(_with_tool, task, opener, arguments), items, jobs, doing)
 
 
-def _pipeline(models: Path | None, name: str) -> Pipeline:
-    return Pipeline(load_bundle(models), name)
+def _pipeline(models: Path | None) -> Pipeline:
+    return Pipeline(load_bundle(models))
 
 
 def map_with_pipeline(
     task: Callable[[Pipeline, Item], Result],
     items: Sequence[Item],
     models: Path | None,
-    pipeline: str,
     jobs: int | None,
     doing: str,
 ) -> Iterator[Result]:
     """`task(pipeline, item)` for each item. Each process loads the pipeline once."""
-    return map_with(task, items, _pipeline, (models, pipeline), jobs, doing)
+    return map_with(task, items, _pipeline, (models,), jobs, doing)

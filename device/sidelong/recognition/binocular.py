@@ -6,16 +6,16 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.recognition.decision.threshold import threshold_for
+from sidelong.recognition.decision.threshold import same_eye
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.segmentation.ellipse import Ellipse
 
 # The distance between two irises' centres, in iris radii. On a face it is 9 or more, or 6 if the face is turned
 # by 50 degrees. But scanners also join a crop of each eye, and the closest crops make a long frame.
-USUALLY_APART, MIN_APART = 3.3, 2.4
+USUAL_APART, MIN_APART = 3.3, 2.4
 LONG_FRAME = 1.8  # the ratio of its sides; 16:9 is just short of it
-UNLIKE_SIZE = 1.6  # the ratio of two irises' widths
-COVERED = 1.3  # iris radii
+MAX_SIZE_RATIO = 1.6  # the ratio of two irises' widths
+COVER_RADII = 1.3  # of the square that hides the first eye while the second is sought
 
 
 def read_eyes(pipeline: Pipeline, image: Array, lap: Callable[[str], None]) -> list[tuple[str, Reading]]:
@@ -36,24 +36,24 @@ def read_eyes(pipeline: Pipeline, image: Array, lap: Callable[[str], None]) -> l
 
 
 def _has_room_for_another(image: Array, iris: Ellipse) -> bool:
-    apart = MIN_APART if max(image.shape) > LONG_FRAME * min(image.shape) else USUALLY_APART
+    apart = MIN_APART if max(image.shape) > LONG_FRAME * min(image.shape) else USUAL_APART
     furthest_edge = max(iris.x, iris.y, image.shape[1] - iris.x, image.shape[0] - iris.y)
     return furthest_edge > (apart + 1) * iris.major
 
 
 def _covered(image: Array, iris: Ellipse) -> Array:
-    (left, top), (right, bottom) = (np.rint(iris.centre + sign * COVERED * iris.major).astype(int) for sign in (-1, 1))
+    (left, top), (right, bottom) = (
+        np.rint(iris.centre + sign * COVER_RADII * iris.major).astype(int) for sign in (-1, 1)
+    )
     return cv2.rectangle(image.copy(), (left, top), (right, bottom), cv2.mean(image)[0], cv2.FILLED)
 
 
 def _could_be_a_pair(iris: Ellipse, other: Ellipse) -> bool:
     smaller, larger = sorted((iris.major, other.major))
     apart = float(np.hypot(*(iris.centre - other.centre)))
-    return larger < UNLIKE_SIZE * smaller and apart > MIN_APART * larger
+    return larger < MAX_SIZE_RATIO * smaller and apart > MIN_APART * larger
 
 
 def _one_iris_twice(pipeline: Pipeline, first: Reading, second: Reading) -> bool:
     """As from two cameras that watch one eye."""
-    if not (first.template and second.template):
-        return False
-    return pipeline.matcher.compare(first.template, second.template).distance <= threshold_for()
+    return bool(first.template and second.template and same_eye(pipeline.matcher, [first.template], [second.template]))

@@ -9,7 +9,8 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.inference.bundle import Bundle
-from sidelong.recognition.encoding.encode import encode
+from sidelong.inference.calibration import Calibration
+from sidelong.recognition.encoding.encode import Encoder, encode, encoder_of
 from sidelong.recognition.encoding.surround import surround_of
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.geometry.gaze import Gaze, estimate_gaze, gaze_from_outlines
@@ -17,7 +18,7 @@ from sidelong.recognition.geometry.tracking import KEY_FRAME_EVERY, has_kept_sti
 from sidelong.recognition.geometry.unwrap import Strip, unwrap
 from sidelong.recognition.liveness.appearance import Appearance, measure_appearance
 from sidelong.recognition.liveness.gates import judge_appearance, judge_halftone
-from sidelong.recognition.methods import Guesses, method_named
+from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.patterns.cleaning import Cleaned, segment_cleaned, without_stripes
 from sidelong.recognition.quality.gates import NO_EYE, Refusal, judge, why_no_eye
 from sidelong.recognition.quality.measures import Quality, measure
@@ -27,8 +28,13 @@ from sidelong.recognition.segmentation.following import followed
 from sidelong.recognition.segmentation.sampling import Sampler
 from sidelong.recognition.segmentation.segment import Segmentation, segment
 
-LONGEST_SIDE = 32_000  # OpenCV addresses pixels in 16 bits
+MAX_SIDE = 32_000  # OpenCV addresses pixels in 16 bits
+# The wrong side costs little below the first tilt, and the match past the second. On a camera unlike its training
+# the gaze network can be sure and wrong, so past the second tilt both sides are always kept.
+SIDE_MATTERS_DEG, SIDE_DECIDES_DEG, MAX_WRONG_SIDE_ODDS = 18.0, 32.0, 0.02
+
 Lap = Callable[[str], None]
+Guesses = list[tuple[EyeGeometry, Gaze]]  # each is unwrapped into a code
 
 
 @dataclass(frozen=True)
@@ -53,11 +59,20 @@ def _untimed(stage: str) -> None:
 
 
 class Pipeline:
-    def __init__(self, bundle: Bundle, name: str = "default", liveness: bool = True) -> None:
+    def __init__(self, bundle: Bundle, *, liveness: bool = True) -> None:
         """Without `liveness`, an image of a print or a patterned lens gets a template too."""
-        self.liveness = liveness
-        self._bundle, self._method = bundle, method_named(name)
-        self._encoders, self.matcher = self._method.encoders(bundle), self._method.matcher(bundle)
+        self.liveness, self._bundle, self._encoders = liveness, bundle, self._encoders_of(bundle)
+        own, *earlier = self._encoders
+        self.matcher = Matcher(own.name, own.calibration, earlier={kept.name: kept.calibration for kept in earlier})
+
+    def _encoders_of(self, bundle: Bundle) -> list[Encoder]:
+        """The encoder whose templates are stored, then the bundle's earlier ones."""
+        own = encoder_of(bundle.encoding, bundle.encoder, bundle.encoder_hash, calibration_of(bundle, bundle.encoding))
+        earlier = bundle.earlier_encoders
+        return [own, *(encoder_of(kept.encoding, network, kept.sha256, kept.calibration) for kept, network in earlier)]
+
+    def _guesses(self, eye: EyeGeometry, gaze: Gaze) -> Guesses:
+        return likely_sides(eye, gaze)
 
     def read(self, image: Array, lap: Lap = _untimed) -> Reading:
         """`image` is 8-bit grey. `lap` gets each stage's name as it ends."""
@@ -78,7 +93,7 @@ class Pipeline:
         lap("contours")
         gaze, since_key_frame = _lasting_gaze(before, found, eye) if before else (None, 0)
         gaze = gaze or estimate_gaze(self._bundle.gaze, image, eye)
-        guesses = self._method.guesses(eye, gaze)[: 1 if since_key_frame else None]
+        guesses = self._guesses(eye, gaze)[: 1 if since_key_frame else None]
         lap("gaze")
         reading = replace(
             self._encoded(cleaned, sampler, found, eye, gaze, guesses, lap), since_key_frame=since_key_frame
@@ -99,7 +114,7 @@ class Pipeline:
         cleaned, clear = without_stripes(image, iris), (mask > 0).astype(np.float32)
         found = Segmentation(pupil, iris, clear, clear, np.eye(2, 3), confidence=1.0)
         gaze = gaze_from_outlines(eye := EyeGeometry(pupil, iris, pupil.points(RAYS)))
-        guesses = self._method.guesses(eye, gaze)
+        guesses = self._guesses(eye, gaze)
         return self._encoded(cleaned, Sampler(cleaned.image, iris), found, eye, gaze, guesses, _untimed)
 
     def _encoded(
@@ -122,6 +137,19 @@ class Pipeline:
         return Reading(refusal, kept, found, eye, gaze, strips[0], quality, strips, stripes_removed=cleaned.removed)
 
 
+def calibration_of(bundle: Bundle, name: str) -> Calibration:
+    if name not in bundle.calibration:
+        raise InputError(f"{bundle.folder} has no calibration for {name!r}: run sidelong-calibrate")
+    return bundle.calibration[name]
+
+
+def likely_sides(eye: EyeGeometry, gaze: Gaze) -> Guesses:
+    """The estimated gaze, and its mirror image too if the eye may be turned to the other side."""
+    if gaze.tilt_deg > (SIDE_MATTERS_DEG if gaze.wrong_side_odds > MAX_WRONG_SIDE_ODDS else SIDE_DECIDES_DEG):
+        return [(eye, gaze), (eye, Gaze(-gaze.yaw_deg, -gaze.pitch_deg))]
+    return [(eye, gaze)]
+
+
 def _lasting_gaze(before: Reading, found: Segmentation, eye: EyeGeometry) -> tuple[Gaze | None, int]:
     """The earlier gaze if it still holds, and this frame's `since_key_frame`."""
     since = (before.since_key_frame + 1) % KEY_FRAME_EVERY
@@ -135,5 +163,5 @@ def _lasting_gaze(before: Reading, found: Segmentation, eye: EyeGeometry) -> tup
 def _check(image: Array) -> None:
     if image.ndim != 2 or image.dtype != np.uint8 or image.size == 0:
         raise InputError(f"An image must be a 2-D array of uint8, not {image.dtype} of shape {image.shape}")
-    if max(image.shape) > LONGEST_SIDE:
-        raise InputError(f"An image may be at most {LONGEST_SIDE:,} pixels a side, not {max(image.shape):,}")
+    if max(image.shape) > MAX_SIDE:
+        raise InputError(f"An image may be at most {MAX_SIDE:,} pixels a side, not {max(image.shape):,}")

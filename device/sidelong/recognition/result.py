@@ -1,13 +1,10 @@
 """Two inputs, and whether they show one eye."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
-
-from sidelong.recognition.decision.threshold import threshold_for
-from sidelong.recognition.matching.match import Matcher
+from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.quality.gates import Refusal
 from sidelong.recognition.sample import Sample
@@ -15,17 +12,19 @@ from sidelong.recognition.sample import Sample
 
 @dataclass(frozen=True)
 class Result:
-    """True only if it is a match. If either image was refused, the three measures are None."""
+    """True only if it is a match. If either input was refused, the three measures are None."""
 
     match: bool
     distance: float | None
     rotation_deg: float | None  # how far the second iris is turned clockwise from the first
     bits: int | None  # compared
     threshold: float
-    readings: tuple[Reading, Reading]  # of several eyes or frames, the closest pair
-    eyes: tuple[str | None, str | None] = (None, None)  # their sides, where known
-    frame_numbers: tuple[int | None, int | None] = (None, None)
-    liveness_checked: bool = True
+    # Of several eyes or frames, the closest pair. They hold biometric data, which must not reach a log.
+    readings: tuple[Reading, Reading] = field(repr=False)
+    eyes: tuple[str | None, str | None]  # their sides, where known
+    frame_numbers: tuple[int | None, int | None]
+    liveness_checked: bool
+    source: str = "file"  # so nothing shows that the person is here and alive
 
     def __bool__(self) -> bool:
         return self.match
@@ -40,26 +39,27 @@ class Result:
         return figures | {"refusals": [reading.refusal and asdict(reading.refusal) for reading in self.readings]}
 
 
-def result_of(matcher: Matcher, first: Reading, second: Reading, fmr: float, comparisons: int = 1) -> Result:
-    threshold = threshold_for(fmr, comparisons)
-    if not (first.template and second.template):
-        return Result(False, None, None, None, threshold, (first, second))
-    found = matcher.compare(first.template, second.template)
-    return Result(found.distance <= threshold, **vars(found), threshold=threshold, readings=(first, second))
-
-
-def closest_result(pipeline: Pipeline, firsts: Sequence[Sample], seconds: Sequence[Sample], fmr: float) -> Result:
-    """Tries each usable sample of one input against each of the other's. `fmr` holds for all the pairs together."""
-    references, probes = ([(s, s.reading.template) for s in side if s.reading.template] for side in (firsts, seconds))
-    first, second = (max(side, key=lambda sample: sample.rank) for side in (firsts, seconds))
-    if (pairs := len(references) * len(probes)) > 1:
-        stack = pipeline.matcher.stack([template for _, template in references + probes])
-        rows, columns = np.divmod(np.arange(pairs), len(probes))
-        closest = pipeline.matcher.measure(stack, rows, len(references) + columns)[0].argmin()
-        first, second = references[rows[closest]][0], probes[columns[closest]][0]
-    return replace(
-        result_of(pipeline.matcher, first.reading, second.reading, fmr, max(pairs, 1)),
+def compare_samples(pipeline: Pipeline, firsts: Sequence[Sample], seconds: Sequence[Sample], fmr: float) -> Result:
+    """Takes the first input's usable samples as the references, and the second's as one attempt on them."""
+    enrolment = Attempt(pipeline.matcher).add_recording(firsts)
+    references = [Reference("", "", template, view=index) for index, template in enumerate(enrolment.templates)]
+    attempt = Attempt(pipeline.matcher, Candidates.of(references), fmr).add_recording(seconds, try_all=True)
+    if closest := attempt.closest:
+        first, second = enrolment.used[int(closest.reference.view)], closest.sample
+    else:
+        first, second = _best(enrolment, firsts), _best(attempt, seconds)
+    return Result(
+        match=attempt.match is not None,
+        **(vars(closest.comparison) if closest else dict.fromkeys(("distance", "rotation_deg", "bits"))),
+        threshold=attempt.threshold,
+        readings=(first.reading, second.reading),
         eyes=(first.eye or None, second.eye or None),
         frame_numbers=(first.frame_number, second.frame_number),
         liveness_checked=pipeline.liveness,
     )
+
+
+def _best(attempt: Attempt, samples: Sequence[Sample]) -> Sample:
+    """The best sample that the attempt used; or else the one that gave its refusal."""
+    refused = [sample for sample in samples if sample.reading.refusal is attempt.refusal]
+    return max(attempt.used or refused, key=lambda sample: sample.rank)

@@ -1,15 +1,13 @@
-"""Enrolling from files: one person, or everyone in a manifest."""
+"""Enrols everyone in a manifest."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sidelong.errors import InputError
-from sidelong.recognition.matching.match import Matcher
-from sidelong.recognition.pipeline import Pipeline, Reading
-from sidelong.recognition.sample import by_eye
-from sidelong.station.live.plans import NO_IRIS, Enrol, Enrolment
+from sidelong.recognition.decision.enrolment import templates_of
+from sidelong.recognition.pipeline import Pipeline
+from sidelong.station.attempts import NO_IRIS, AttemptService
 from sidelong.store.datasets.manifest import Row, read_manifest
 from sidelong.store.gallery.doubles import matching
 from sidelong.store.gallery.gallery import Gallery
@@ -26,24 +24,6 @@ class Outcome:
     files: tuple[str, ...] = ()
 
 
-def enrol_readings(
-    gallery: Gallery,
-    matcher: Matcher,
-    name: str,
-    readings: Mapping[str, Sequence[Reading]],
-    details: Details,
-    actor: str,
-    afresh: bool = False,
-) -> Enrolment:
-    """`readings` are by side."""
-    side = next(iter(readings)) if len(readings) == 1 else "both"
-    plan = Enrol(gallery, matcher, name, side, sum(map(len, readings.values())), afresh, details=details)
-    for eye, of_eye in readings.items():
-        for reading in of_eye:
-            plan.feed(reading, eye)
-    return plan.finish(actor)
-
-
 def listed_eyes(manifest: Path) -> tuple[list[list[Row]], list[Outcome]]:
     """Each eye's rows; and the rows that cannot be used, such as one whose file is missing."""
     eyes, rejected = defaultdict(list), list[tuple[str, str]]()
@@ -52,20 +32,22 @@ def listed_eyes(manifest: Path) -> tuple[list[list[Row]], list[Outcome]]:
     return list(eyes.values()), [Outcome(name, "", "refused", why) for name, why in rejected]
 
 
-def enrol_listed(gallery: Gallery, pipeline: Pipeline, rows: list[Row], defaults: Details, actor: str) -> Outcome:
-    """One eye's rows. A fault of the gallery ends the run; a fault of these rows is only their outcome."""
-    name, eye, person = rows[0].subject, rows[0].eye, gallery.find(rows[0].subject)
+def enrol_listed(
+    service: AttemptService, pipeline: Pipeline, rows: list[Row], defaults: Details, actor: str
+) -> Outcome:
+    """Enrols one eye. A fault of the gallery ends the run; a fault of these rows is only their outcome."""
+    name, eye, person = rows[0].subject, rows[0].eye, service.gallery.find(rows[0].subject)
     outcome = Outcome(name, eye, "enrolled", files=tuple(str(row.path) for row in rows))
     try:
-        if attack := next((row for row in rows if row.presentation != "live"), None):
-            raise Refused("not live", f"{attack.path} is listed as a presentation attack: {attack.presentation}")
-        details = _details(rows, defaults)
-        if person and _is_enrolled(gallery, pipeline, person, rows):
-            return replace(outcome, outcome="already enrolled")
-        readings = by_eye(pipeline.matcher, read_samples(pipeline, *(row.path for row in rows)), eye)
-        result = enrol_readings(gallery, pipeline.matcher, name, readings, details, actor)
+        with service.audited("enroll", name, actor):
+            if attack := next((row for row in rows if row.presentation != "live"), None):
+                raise Refused("not live", f"{attack.path} is listed as a presentation attack: {attack.presentation}")
+            details = _details(rows, defaults)
+            if person and _is_enrolled(service.gallery, pipeline, person, rows):
+                return replace(outcome, outcome="already enrolled")
+            samples = read_samples(pipeline, *(row.path for row in rows))
+        result = service.enrol(name, samples, eye, actor, details)
     except InputError as error:
-        gallery.audit("enroll", "refused", actor, person.id if person else None, getattr(error, "reason", "bad input"))
         return replace(outcome, outcome="refused", why=str(error))
     return outcome if result.enrolled else replace(outcome, outcome=NO_IRIS, why=str(result.refusal or NO_IRIS))
 
@@ -83,7 +65,7 @@ def _is_enrolled(gallery: Gallery, pipeline: Pipeline, person: Person, rows: lis
     """By the eye itself, since a name may be someone else's. One image is usually enough."""
     views = [view for view in gallery.views(person.id) if rows[0].eye in ("", view.eye)]
     for row in rows if views else ():
-        probes = [sample.reading.template for sample in read_samples(pipeline, row.path) if sample.reading.template]
+        probes = templates_of(read_samples(pipeline, row.path))
         if matching(pipeline.matcher, views, probes, among=len(views) * len(rows)):
             return True
     return False

@@ -7,7 +7,7 @@ from typing import Any
 
 from sidelong.errors import Unavailable
 from sidelong.recognition.pipeline import Pipeline
-from sidelong.recognition.result import closest_result
+from sidelong.recognition.result import compare_samples
 from sidelong.recognition.summary import summary
 from sidelong.station.live.pictures import LIVE_WIDTH, data_url, jpeg
 from sidelong.store.formats.frames import uploaded_frames
@@ -24,7 +24,7 @@ def compare_files(pipeline: Pipeline, fmr: float, files: list[tuple[str, bytes]]
         raise Unavailable("Other comparisons are under way")
     try:
         firsts, seconds = (chosen_samples(pipeline, uploaded_frames(data, name), Path(name)) for name, data in files)
-        result, sides, digests = closest_result(pipeline, firsts, seconds, fmr), [], set()
+        result, sides, digests = compare_samples(pipeline, firsts, seconds, fmr), [], set()
         for (name, data), reading, number in zip(files, result.readings, result.frame_numbers, strict=True):
             image = next(frame.pixels for frame in uploaded_frames(data, name) if frame.number == number)
             pictures = {

@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import Field, IPvAnyAddress, field_validator, model_validator
 
-from sidelong.recognition.methods import METHODS
 from sidelong.rig.cameras.settings import CameraConfig, VirtualConfig
 from sidelong.rig.outputs.settings import OutputConfig
 from sidelong.rig.stages.settings import ManualConfig, StageConfig, VirtualStageConfig
@@ -17,7 +16,7 @@ from sidelong.station.live.screen import ScreenConfig
 from sidelong.store.datasets.session import CameraName
 from sidelong.store.formats.toml import read_toml
 from sidelong.store.gallery.settings import GallerySettings
-from sidelong.validation import Place, Strict, not_one_of
+from sidelong.validation import Place, Strict
 
 DEFAULT_PORT = 8750
 
@@ -50,14 +49,12 @@ class RigConfig(Strict):
 
     @field_validator("pipeline")
     @classmethod
-    def _fit_to_decide(cls, name: str) -> str:
-        if name in METHODS:
-            return name
-        from sidelong.baselines.names import RECIPES, why_unfit_to_decide
-
-        if name in RECIPES:
-            raise ValueError(f"The pipeline {name!r} may be evaluated, but may not decide: {why_unfit_to_decide(name)}")
-        raise ValueError(not_one_of(name, list(METHODS)))
+    def _default_only(cls, name: str) -> str:
+        if name != "default":
+            raise ValueError(
+                f"only 'default' decides at a station. Others, such as {name!r}, are for `sidelong evaluate`"
+            )
+        return name
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "RigConfig":

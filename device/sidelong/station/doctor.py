@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.inference.bundle import Bundle, load_bundle
-from sidelong.recognition.liveness.check import MIN_APART_DEG
+from sidelong.recognition.decision.liveness import MIN_APART_DEG
 from sidelong.rig.cameras.camera import BadFrame
 from sidelong.rig.cameras.feed import MAX_BAD_IN_A_ROW
 from sidelong.rig.cameras.genicam import check_usbfs_memory

@@ -18,18 +18,18 @@ from sidelong.rig.drivers import open_camera, open_stage
 from sidelong.rig.outputs.output import Grant
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.arm import Arm
+from sidelong.station.attempts import AttemptService
 from sidelong.station.capture.assembly import assemble_capturing
 from sidelong.station.config import RigConfig
 from sidelong.station.events import Events
 from sidelong.station.health import Health
-from sidelong.station.live.attempts import Attempts
 from sidelong.station.live.camera_pattern import PatternLearner
 from sidelong.station.live.cameras import AttemptCameras
 from sidelong.station.live.decider import Decider
 from sidelong.station.live.frame_loop import FrameLoop
-from sidelong.station.live.impostors import ImpostorMonitor
 from sidelong.station.live.outputs import OutputLoop, named
 from sidelong.station.live.presence import Presence
+from sidelong.station.live.requests import LiveRequests
 from sidelong.station.live.service import Live
 from sidelong.station.people import People
 from sidelong.station.rig_lock import RigLock
@@ -49,7 +49,7 @@ class Station:
         self.config, self.data = config, data_folder(config.data)
         self.tokens = Tokens(self.data)
         self.bundle = load_bundle(config.models, config.backend)
-        self.pipeline = pipeline = Pipeline(self.bundle, config.pipeline)
+        self.pipeline = pipeline = Pipeline(self.bundle)
         self.people = People(self.data, self._release, settings=config.gallery_settings, matcher=pipeline.matcher)
         self.events, self.rig_lock, self.stopping = events, lock, _ = Events(), RigLock(), threading.Event()
 
@@ -65,11 +65,10 @@ class Station:
             for name, output in named(config.outputs).items()
         ]
 
-        gallery, matcher = self.people.gallery, pipeline.matcher
-        impostors = ImpostorMonitor(self.data, matcher, gallery.search.sample)
-        decider = Decider(config.attempt, gallery, matcher, impostors, events, self._grant, cameras.apart_deg)
+        service = AttemptService(gallery := self.people.gallery, pipeline.matcher, self.data)
+        decider = Decider(config.attempt, service, events, self._grant, cameras.apart_deg)
         self.presence: Presence = Presence(decider, cameras, lock, self.stopping)
-        self.attempts = Attempts(decider, cameras, self.presence, lock)
+        self.attempts = LiveRequests(decider, cameras, self.presence, lock)
         self.capturing = assemble_capturing(
             config, self.people, self.bundle, pipeline, loops, self.arm, seat, lock, events
         )

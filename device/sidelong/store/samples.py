@@ -1,14 +1,14 @@
 """From files to the eyes in them: every page, both eyes of a frame, and the best frames of a video."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.recognition.binocular import read_eyes
-from sidelong.recognition.liveness.gates import ATTACKS
+from sidelong.recognition.decision.attempt import voted
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.sample import Sample, of_eye
 from sidelong.store.formats.frames import files_in, is_video, read_frames
@@ -17,7 +17,6 @@ from sidelong.store.formats.images import FileFrame
 # Each sample that is kept costs memory and a share of the false-match rate.
 MAX_FILES, KEPT_PAGES, KEPT_VIDEO_FRAMES = 2000, 1024, 64
 ENOUGH_USABLE = 3  # frames of one span, after which the rest of it is passed over
-USABLE_PER_ATTACK = 3  # the frames that it takes to outweigh one refused as an attack
 
 
 def samples_in(
@@ -36,34 +35,31 @@ def read_samples(pipeline: Pipeline, *paths: Path) -> list[Sample]:
 
 def chosen_samples(pipeline: Pipeline, frames: Iterable[FileFrame], file: Path) -> list[Sample]:
     video = is_video(file)
-    samples, counts = _best_of_each_span(pipeline, frames, str(file), KEPT_VIDEO_FRAMES if video else KEPT_PAGES)
-    # Each eye of a file is judged as a whole, or an attack would need only one frame that slips through.
-    attacked = {eye for eye, _ in counts if counts[eye, "attack"] * USABLE_PER_ATTACK > counts[eye, "usable"]}
-    samples = [sample for sample in samples if (_outcome(sample) == "attack") == (sample.eye in attacked)]
-    if video and any(sample.eye and _outcome(sample) != "poor" for sample in samples):
-        return [sample for sample in samples if sample.eye]  # in the others one eye is shut, and its side unknown
+    samples = _best_of_each_span(pipeline, frames, str(file), KEPT_VIDEO_FRAMES if video else KEPT_PAGES)
+    if video and any(sample.eye and _is_readable(sample) for sample in samples):
+        # In the other frames one eye is shut, and the open one's side is unknown. An attack there still votes.
+        return [sample for sample in samples if sample.eye or sample.attack]
     return samples
 
 
-def _outcome(sample: Sample) -> str:
-    refusal = sample.reading.refusal
-    return "usable" if not refusal else "attack" if refusal.reason in ATTACKS else "poor"
+def _is_readable(sample: Sample) -> bool:
+    return bool(sample.reading.template or sample.attack)
 
 
-def _best_of_each_span(
-    pipeline: Pipeline, frames: Iterable[FileFrame], source: str, max_spans: int
-) -> tuple[list[Sample], Counter[tuple[str, str]]]:
-    """Each eye's best sample in each span of frames, and how many of its readings had each outcome.
+def _best_of_each_span(pipeline: Pipeline, frames: Iterable[FileFrame], source: str, max_spans: int) -> list[Sample]:
+    """Keeps each eye's best sample in each span of frames, and an attack if there was one, with the others' votes.
 
     The spans start as single frames and double when there are too many, as a video's length is known only at its end.
     """
     length, usable_in_span = 1, 0
     best: dict[tuple[int, int, str, bool], Sample] = {}
-    counts: Counter[tuple[str, str]] = Counter()
 
     def keep(sample: Sample, span: int, place: int) -> None:
-        key = span, place, sample.eye, _outcome(sample) == "attack"
-        best[key] = max(best.get(key, sample), sample, key=lambda sample: sample.rank)
+        key = span, place, sample.eye, bool(sample.attack)
+        if rival := best.get(key):
+            votes = sum(each.votes for each in (rival, sample) if _is_readable(each))
+            sample = replace(max(rival, sample, key=lambda each: each.rank), votes=votes)
+        best[key] = sample
 
     for index, frame in enumerate(frames):
         if index == length * max_spans:
@@ -74,20 +70,19 @@ def _best_of_each_span(
             usable_in_span = 0
         if usable_in_span < ENOUGH_USABLE:
             samples = samples_in(pipeline, frame, source)
-            counts.update((sample.eye, _outcome(sample)) for sample in samples)
             usable_in_span += all(sample.reading.template for sample in samples)
             for place, sample in enumerate(samples):
                 keep(sample, index // length, place)
-    return sorted(best.values(), key=lambda sample: sample.frame_number or 0), counts
+    return sorted(best.values(), key=lambda sample: sample.frame_number or 0)
 
 
 def best_of(samples: Sequence[Sample], eye: str = "") -> Sample:
-    """The one sample to stand for a file. Of two eyes, one must be named."""
+    """Picks the one sample to stand for a file, after the vote on attacks. Of two eyes, one must be named."""
     if eye:
         samples = of_eye(samples, eye)
     elif {"left", "right"} <= {sample.eye for sample in samples}:
         raise InputError(f"{samples[0].source or 'The image'} shows both eyes. Say which eye is meant: left or right")
-    return max(samples, key=lambda sample: sample.rank)
+    return max(voted(samples), key=lambda sample: sample.rank)
 
 
 def best_sample(pipeline: Pipeline, path: Path, eye: str = "") -> tuple[Array, Sample]:

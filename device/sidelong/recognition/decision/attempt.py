@@ -1,16 +1,32 @@
-"""Several frames, one decision, and one false-match rate for all of it."""
+"""One attempt: frames in, and a prompt or a decision out. It keeps no clock, and every way in uses it.
 
-from collections.abc import Callable, Sequence
+1. Vote. A usable frame is refused if too many of the others were refused as attacks.
+2. Liveness. A camera's frames wait until their iris has shown a sign of life. A file cannot show one.
+3. Fusion. Each frame is a probe, and so is its fusion with the frames of the same eye before it.
+4. Threshold. The false-match rate is shared among all the comparisons that the attempt can make.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from sidelong.recognition.decision.enrolment import unlinked
-from sidelong.recognition.decision.threshold import threshold_for
+from sidelong.recognition.decision.enrolment import templates_of
+from sidelong.recognition.decision.liveness import LivenessCheck
+from sidelong.recognition.decision.threshold import DEFAULT_FMR, same_eye, threshold_for
 from sidelong.recognition.encoding.fusion import fuse
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.alignment import aligned_onto
-from sidelong.recognition.matching.match import Matcher
+from sidelong.recognition.matching.match import Comparison, Matcher
+from sidelong.recognition.quality.gates import NO_EYE, Refusal
+from sidelong.recognition.sample import Sample
 
+DEFAULT_FRAMES = 8  # usable ones, for a station to enrol from or to try
 MAX_FUSED = 7
+MAX_ATTACK_SHARE, NEAREST_VOTES = 0.25, 20
+MAX_SKEW_S = 0.25  # between two cameras' frames
+MAX_EMPTY_FRAMES = 7  # that count towards the commonest refusal, so that waiting does not hide why an eye was refused
 
 
 @dataclass(frozen=True)
@@ -26,69 +42,199 @@ class Reference:
 
 @dataclass(frozen=True)
 class Candidates:
-    """The views that an attempt may match."""
+    """The references that an attempt may match."""
 
     count: int
     likely: Callable[[Template], Sequence[Reference]]  # those of them that are worth comparing with a probe
 
     @classmethod
-    def of(cls, views: Sequence[Reference]) -> "Candidates":
-        return cls(len(views), lambda _: views)
+    def of(cls, references: Sequence[Reference]) -> "Candidates":
+        return cls(len(references), lambda _: references)
 
 
 @dataclass(frozen=True)
-class Decision:
-    match: bool
-    name: str | None  # None unless it is a match
-    eye: str | None
-    distance: float | None  # the closest so far; None until a frame has been read
-    threshold: float
-    frames: int
+class LiveSettings:
+    """What an attempt needs to know if its frames come from a camera."""
+
+    max_frames: int = DEFAULT_FRAMES
+    cameras_apart_deg: float | None = None  # None with one camera, and 0 if not known
+    spacing_s: float = 0.0  # the shortest time between two tries
+
+
+class Probe(NamedTuple):
+    template: Template
+    sample: Sample  # of a fusion, the one that the others were aligned onto
+
+
+class Closest(NamedTuple):
+    reference: Reference
+    sample: Sample
+    comparison: Comparison
+
+
+class _Vote(NamedTuple):
+    eye: str
+    weight: int
+    attack: Refusal | None
+
+
+def _votes(samples: Iterable[Sample]) -> list[_Vote]:
+    """A frame that is only too poor to read says nothing either way."""
+    return [_Vote(each.eye, each.votes, each.attack) for each in samples if each.reading.template or each.attack]
+
+
+def _attack_among(votes: Sequence[_Vote], eye: str) -> Refusal | None:
+    """Returns the last attack on this eye, if attacks have more than their allowed share of the votes."""
+    votes = [vote for vote in votes if not (eye and vote.eye) or vote.eye == eye]
+    attacks = [vote for vote in votes if vote.attack]
+    outvoted = sum(vote.weight for vote in attacks) > MAX_ATTACK_SHARE * sum(vote.weight for vote in votes)
+    return attacks[-1].attack if outvoted else None
+
+
+def _attack_near(votes: Sequence[_Vote], index: int) -> Refusal | None:
+    """Counts the nearest votes on their own too, or padding an attack with other pictures would get it through."""
+    start = max(min(index - NEAREST_VOTES // 2, len(votes) - NEAREST_VOTES), 0)
+    return _attack_among(votes[start : start + NEAREST_VOTES], votes[index].eye)
+
+
+def voted(samples: Sequence[Sample]) -> list[Sample]:
+    """Refuses the usable samples that are outvoted by attacks. Otherwise one frame that slipped through would do."""
+    votes, index, result = _votes(samples), 0, []
+    overall = {eye: _attack_among(votes, eye) for eye in {vote.eye for vote in votes}}
+    for sample in samples:
+        attack = sample.reading.template and (overall[sample.eye] or _attack_near(votes, index))
+        result.append(sample.refused(attack) if attack else sample)
+        index += len(_votes([sample]))
+    return result
 
 
 class Attempt:
-    """Tries each frame on its own, then fused with the earlier frames of the same eye.
-
-    The false-match rate is shared out in advance over every comparison that `max_frames` frames could cause.
-    """
+    """Takes a camera's frames until it is `done`, or one recording. With no candidates it collects, for enrolment."""
 
     def __init__(
         self,
         matcher: Matcher,
-        candidates: Candidates,
-        fmr: float,
-        max_frames: int,
+        candidates: Candidates | None = None,
+        fmr: float = DEFAULT_FMR,
+        live: LiveSettings | None = None,
         tightened: Callable[[float], float] = float,
     ) -> None:
         """`tightened` lowers a threshold, for a station whose impostors score closer than the calibration says."""
-        self._matcher, self._candidates, self._max_frames = matcher, candidates, max_frames
-        self._run: list[Template] = []
-        self.reference: Reference | None = None  # the view that matched
-        threshold = tightened(threshold_for(fmr, candidates.count * (2 * max_frames - 1)))
-        self.decision = Decision(False, None, None, None, threshold, frames=0)
+        self._matcher, self._candidates, self._fmr, self._tightened = matcher, candidates, fmr, tightened
+        self.live, self.liveness = live, live and LivenessCheck(matcher, live.cameras_apart_deg)
+        self._votes: list[_Vote] = []
+        self._other_s: float | None = None  # of the second camera's last frame
+        self._runs: dict[str, list[Probe]] = {}  # the latest frames of each side that show one eye
+        self._refusals: dict[str, Refusal] = {}  # the last for each reason
+        self._reasons: Counter[str] = Counter()
+        self.probes: list[Probe] = []
+        self.used: list[Sample] = []  # the usable samples that were tried, or collected
+        self.used_s = -math.inf  # when the frame came that released the last of those
+        self.closest: Closest | None = None
+
+    def continue_from(self, earlier: "Attempt") -> None:
+        """Keeps the evidence against an eye. Otherwise an attack could retry until one frame passed."""
+        self.liveness, self._votes = earlier.liveness, earlier._votes[-NEAREST_VOTES:]
+
+    def add_frame(self, sample: Sample, other: Sample | None = None) -> bool:
+        """Takes a camera's frame, and returns `done`. `other` is the second camera's newest frame, if there is one."""
+        if not (self.live and self.liveness):
+            raise RuntimeError("A camera's frames need live settings")
+        if other and (other.time_s == self._other_s or abs(other.time_s - sample.time_s) > MAX_SKEW_S):
+            other = None
+        self._other_s = other.time_s if other else self._other_s
+        self._votes += _votes([other, sample] if other else [sample])
+        if sample.reading.template and (attack := self._attack):
+            sample = sample.refused(attack)
+        self._count_refusal(sample)
+        released = self.liveness.add(sample, other)
+        for each in released if sample.time_s - self.used_s >= self.live.spacing_s else ():
+            if not self.done:
+                self._try(each, self._fused(each))
+                self.used_s = sample.time_s
+        return self.done
+
+    def add_recording(self, samples: Sequence[Sample], try_all: bool = False) -> "Attempt":
+        """Takes all the samples of the files at once. With `try_all` it goes on past the first match."""
+        if self.live or self._votes:
+            raise RuntimeError("A recording must be an attempt's only input, or it would escape the vote or the budget")
+        self._votes, samples = _votes(samples), voted(samples)
+        for sample in samples:
+            self._count_refusal(sample)
+        # The probes are all made first, as their number sets the threshold.
+        for sample, probes in [(each, self._fused(each)) for each in samples if each.reading.template]:
+            if try_all or not self.match:
+                self._try(sample, probes)
+        return self
+
+    def _count_refusal(self, sample: Sample) -> None:
+        if refusal := sample.reading.refusal:
+            self._refusals[refusal.reason] = refusal
+            self._reasons[refusal.reason] += 1
+
+    def _fused(self, sample: Sample) -> list[Probe]:
+        """Returns the probes that this sample adds."""
+        if not (self._candidates and (template := sample.reading.template)):
+            return []
+        run, probes = self._runs.get(sample.eye, []), [Probe(template, sample)]
+        linked = run and same_eye(self._matcher, [run[-1].template], [template])
+        self._runs[sample.eye] = run = [*run[1 - MAX_FUSED :], *probes] if linked else [*probes]
+        if linked:
+            templates, samples = zip(*sorted(run, key=lambda probe: -probe.template.codes[0].information), strict=True)
+            probes.append(Probe(fuse(list(templates), aligned_onto), samples[0]))
+        self.probes += probes
+        return probes
+
+    def _try(self, sample: Sample, probes: list[Probe]) -> None:
+        for probe in probes:
+            references = self._candidates.likely(probe.template) if self._candidates else ()
+            found = self._matcher.against([reference.template for reference in references], probe.template)
+            for reference, comparison in zip(references, found, strict=True):
+                if not self.closest or comparison.distance < self.closest.comparison.distance:
+                    self.closest = Closest(reference, probe.sample, comparison)
+        self.used.append(replace(sample, image=None) if self.live else sample)
+
+    def threshold_at(self, fmr: float, references: int) -> float:
+        """A camera's frames are not known in advance, so its attempt budgets for as many probes as it could make."""
+        probes = 2 * self.live.max_frames - 1 if self.live else max(len(self.probes), 1)
+        return self._tightened(threshold_for(fmr, references * probes))
 
     @property
-    def spent(self) -> bool:
-        return self.decision.frames >= self._max_frames
+    def threshold(self) -> float:
+        return self.threshold_at(self._fmr, self._candidates.count if self._candidates else 1)
 
-    def add(self, template: Template) -> Decision:
-        if self.spent:
-            raise RuntimeError("A frame past the planned number would raise the false-match rate")
-        if self._run and unlinked(self._matcher, [self._run[-1], template]):
-            self._run = []
-        self._run = [*self._run, template][-MAX_FUSED:]
-        probes = [template]
-        if len(self._run) > 1:
-            probes.append(fuse(sorted(self._run, key=lambda t: -t.codes[0].information), aligned_onto))
+    @property
+    def match(self) -> Reference | None:
+        """The reference that matched. Only the gallery can confirm that its person is still allowed."""
+        closest = self.closest
+        return closest.reference if closest and closest.comparison.distance <= self.threshold else None
 
-        decision = replace(self.decision, frames=self.decision.frames + 1)
-        for probe in probes:
-            views = self._candidates.likely(probe)
-            for view, comparison in zip(views, self._matcher.against([v.template for v in views], probe), strict=True):
-                if decision.distance is None or comparison.distance < decision.distance:
-                    decision = replace(decision, distance=comparison.distance)
-                    if comparison.distance <= decision.threshold:
-                        decision = replace(decision, match=True, name=view.name, eye=view.eye)
-                        self.reference = view
-        self.decision = decision
-        return decision
+    @property
+    def done(self) -> bool:
+        return bool(self.match or (self.live and len(self.used) >= self.live.max_frames))
+
+    @property
+    def templates(self) -> list[Template]:
+        """Of the samples that were used."""
+        return templates_of(self.used)
+
+    @property
+    def prompt(self) -> str | None:
+        """What to ask of the person at the camera."""
+        return self.liveness.prompt if self.liveness and not self._attack else None
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """Why no sample was used; None if one was, or if none has come."""
+        if self.used:
+            return None
+        counts = self._reasons.copy()
+        counts[NO_EYE.reason] = min(counts[NO_EYE.reason], MAX_EMPTY_FRAMES)
+        commonest = self._refusals.get(counts.most_common(1)[0][0])
+        return self._attack or (self.liveness and self.liveness.refusal) or commonest
+
+    @property
+    def _attack(self) -> Refusal | None:
+        """The result of the vote on the newest frame."""
+        votes = self._votes
+        return (_attack_near(votes, len(votes) - 1) or _attack_among(votes, "")) if votes else None

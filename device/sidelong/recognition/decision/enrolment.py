@@ -1,35 +1,50 @@
-"""Chooses which views of an eye are worth keeping, and which are fit to keep."""
+"""Sorts an enrolment's samples by eye, and chooses the views to keep."""
 
-import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from sidelong.recognition.decision.threshold import threshold_for
-from sidelong.recognition.encoding.template import Code, Template
+from sidelong.errors import InputError
+from sidelong.recognition.decision.threshold import same_eye
+from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.geometry.direction import angle_between_deg, direction
 from sidelong.recognition.matching.match import Matcher
-from sidelong.recognition.quality.gates import GATES
+from sidelong.recognition.sample import Sample
 
 MAX_VIEWS = 4
 NEW_VIEW_DEG = 30.0  # a view this far from those kept counts double
-LIMITS = {gate.measure: gate.limit for gate in GATES}
-SECOND_CODE_SHARE = 0.8  # of the least information: the gates see only the first code, and the second is a little off
+
+
+def templates_of(samples: Sequence[Sample]) -> list[Template]:
+    return [sample.reading.template for sample in samples if sample.reading.template]
+
+
+def by_side(matcher: Matcher, samples: Sequence[Sample], sides: Sequence[str]) -> dict[str, list[Sample]]:
+    """Groups usable samples by side. Where both eyes show, one with no side joins the eye that it matches."""
+    if len(sides) == 1:
+        return {sides[0]: list(samples)}
+    sided = [sample for sample in samples if sample.eye]
+    groups = {side: group for side in sides if (group := [sample for sample in sided if sample.eye == side])}
+    for sample in samples:
+        if not sample.eye:
+            if not (found := same_eye(matcher, templates_of(sided), templates_of([sample]))):
+                raise InputError(
+                    f"{sample.name} matches neither the left nor the right eye of the other images. None was kept"
+                )
+            groups[sided[found[0]].eye].append(sample)
+    return groups
 
 
 def unlinked(matcher: Matcher, templates: Sequence[Template]) -> list[int]:
-    """Which templates no chain of matches links to the first. Empty if they are all one eye."""
-    threshold = threshold_for(comparisons=max(len(templates) - 1, 1))
-    stack, apart, linked = matcher.stack(templates), np.arange(1, len(templates)), [0]
-    while linked and len(apart):
-        same = matcher.measure(stack, np.full(len(apart), linked.pop()), apart)[0] <= threshold
-        linked += apart[same].tolist()
-        apart = apart[~same]
-    return apart.tolist()
+    """Returns the indices of the templates that no chain of matches links to the first."""
+    apart, linked = list(range(1, len(templates))), [0]
+    while linked and apart:
+        rest, probe = [templates[index] for index in apart], templates[linked.pop()]
+        same = {apart[k] for k in same_eye(matcher, rest, [probe], comparisons=len(templates) - 1)}
+        apart, linked = [index for index in apart if index not in same], [*linked, *same]
+    return apart
 
 
 def best_views(templates: Sequence[Template]) -> list[Template]:
-    """The most detailed first, then those that add the most: detail from a new side. A repeated picture counts once."""
+    """Picks the most detailed view, then those that add most detail from a new side. A repeated picture counts once."""
     left = list({template.codes[0].words.tobytes(): template for template in templates}.values())
     kept: list[Template] = []
 
@@ -43,14 +58,3 @@ def best_views(templates: Sequence[Template]) -> list[Template]:
         kept.append(max(left, key=worth))
         left.remove(kept[-1])
     return kept
-
-
-def why_unfit(template: Template) -> str | None:
-    """Works out again what a template says of itself, and holds it to those gates that need no picture."""
-    for code, share in zip(template.codes, (1.0, SECOND_CODE_SHARE), strict=False):
-        true = Code.from_words(code.bits, code.mask)
-        if not math.isclose(code.redundancy, true.redundancy, rel_tol=1e-3):
-            return f"it states a redundancy of {code.redundancy:.3g}, but its bits have {true.redundancy:.3g}"
-        if true.information < (least := share * LIMITS["information_bits"]):
-            return f"it holds {true.information:.0f} bits of information, and the limit is {least:g}"
-    return None

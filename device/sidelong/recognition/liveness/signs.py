@@ -29,7 +29,7 @@ MIN_SLIP, SLIPS, MIN_TURN_DEG = 0.12, 3, 5.0
 
 
 @dataclass(frozen=True)
-class Sample:
+class Snapshot:
     """One usable frame."""
 
     time_s: float
@@ -43,37 +43,37 @@ class Sample:
 class PupilChange:
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
-        self._samples: deque[Sample] = deque(maxlen=REMEMBERED)
+        self._snapshots: deque[Snapshot] = deque(maxlen=REMEMBERED)
         self._followed = 0  # times in a row
 
-    def add(self, sample: Sample) -> Sample | None:
-        self._samples.append(sample)
+    def add(self, snapshot: Snapshot) -> Snapshot | None:
+        self._snapshots.append(snapshot)
         # A lowered lid shifts the outlines, which would put a step into the pupil's course at every blink.
-        seen = [each for each in self._samples if log(sample.usable_share / each.usable_share) < MAX_UNLIKE]
-        start = gradual_change([dilation(each.crop) for each in seen], [_alike(each, sample) for each in seen])
+        seen = [each for each in self._snapshots if log(snapshot.usable_share / each.usable_share) < MAX_UNLIKE]
+        start = gradual_change([dilation(each.crop) for each in seen], [_alike(each, snapshot) for each in seen])
         if start is None:
             return None
         first = seen[start]
-        rotation_deg = self._matcher.compare(first.template, sample.template).rotation_deg
-        self._followed = self._followed + 1 if follows_pupil(first.crop, sample.crop, rotation_deg) else 0
+        rotation_deg = self._matcher.compare(first.template, snapshot.template).rotation_deg
+        self._followed = self._followed + 1 if follows_pupil(first.crop, snapshot.crop, rotation_deg) else 0
         return first if self._followed >= CONFIRMATIONS else None
 
 
 class Turn:
     def __init__(self) -> None:
-        self._anchor: Sample | None = None  # the frame that the next slip is measured from
-        self._starts: list[Sample] = []  # of the slips that went the same way
+        self._anchor: Snapshot | None = None  # the frame that the next slip is measured from
+        self._starts: list[Snapshot] = []  # of the slips that went the same way
         self._heading = np.zeros(2)
 
-    def add(self, sample: Sample) -> Sample | None:
+    def add(self, snapshot: Snapshot) -> Snapshot | None:
         anchor = self._anchor
-        slips = anchor and lids.slip(anchor.crop, sample.crop)
+        slips = anchor and lids.slip(anchor.crop, snapshot.crop)
         if slips and _length(slips) < MIN_SLIP:
             return None
-        self._anchor = sample
+        self._anchor = snapshot
         if not (anchor and slips):  # a quick turn can lose the lids for a moment
             return None
-        if abs(log(sample.usable_share / anchor.usable_share)) > MAX_UNLIKE:  # a cover drags the outlines with it
+        if abs(log(snapshot.usable_share / anchor.usable_share)) > MAX_UNLIKE:  # a cover drags the outlines with it
             return None
         upper, lower = slips / np.linalg.norm(slips, axis=1, keepdims=True)
         if upper @ lower < 0.7:  # a print that rolls or comes nearer moves its lids opposite ways
@@ -81,25 +81,25 @@ class Turn:
         onwards = upper @ self._heading > 0.5 and not any(_same_place(start, anchor) for start in self._starts)
         self._starts, self._heading = [*self._starts[1 - SLIPS :], anchor] if onwards else [anchor], upper
         first = self._starts[0]
-        turned = len(self._starts) == SLIPS and angle_between_deg(first.gaze.axis, sample.gaze.axis) > MIN_TURN_DEG
+        turned = len(self._starts) == SLIPS and angle_between_deg(first.gaze.axis, snapshot.gaze.axis) > MIN_TURN_DEG
         return first if turned else None
 
 
 class Blink:
     def __init__(self) -> None:
-        self._recent: deque[Sample] = deque(maxlen=REMEMBERED)
-        self._before: Sample | None = None  # the open eye, once its lid has come down
+        self._recent: deque[Snapshot] = deque(maxlen=REMEMBERED)
+        self._before: Snapshot | None = None  # the open eye, once its lid has come down
         self._drop, self._lowered_share = 0.0, 0.0
 
-    def add(self, sample: Sample) -> Sample | None:
-        self._recent.append(sample)
+    def add(self, snapshot: Snapshot) -> Snapshot | None:
+        self._recent.append(snapshot)
         before = self._before
-        if not before or sample.usable_share < CLOSING * before.usable_share:
+        if not before or snapshot.usable_share < CLOSING * before.usable_share:
             return None
         self._before = None
-        in_time = sample.time_s - before.time_s < LONGEST_BLINK_S
+        in_time = snapshot.time_s - before.time_s < LONGEST_BLINK_S
         blinked = self._drop > DEEP_DROP or self._moved_gradually(before)
-        return before if blinked and in_time and _in_place(before, sample.crop.eye.iris) else None
+        return before if blinked and in_time and _in_place(before, snapshot.crop.eye.iris) else None
 
     def look(self, time_s: float, image: Array, pupil: Ellipse | None, usable_share: float) -> None:
         """At any frame, whether or not an iris could be read in it."""
@@ -107,18 +107,18 @@ class Blink:
             self._recent.popleft()
         if self._before and time_s - self._before.time_s > LONGEST_BLINK_S:
             self._before = None
-        most = max((sample.usable_share for sample in self._recent), default=0.0)
+        most = max((snapshot.usable_share for snapshot in self._recent), default=0.0)
         if usable_share >= CLOSING * most or (self._before and self._drop > DEEP_DROP):
             return
-        before = next(sample for sample in reversed(self._recent) if sample.usable_share >= OPEN * most)
+        before = next(snapshot for snapshot in reversed(self._recent) if snapshot.usable_share >= OPEN * most)
         drop = lids.lid_drop(before.crop, image, pupil)
         same_pupil = pupil and abs(log(pupil.major / before.crop.eye.pupil.major)) < SAME_PUPIL
         if drop > DEEP_DROP or (drop and same_pupil):
             self._before, self._drop, self._lowered_share = before, drop, usable_share
 
-    def _moved_gradually(self, before: Sample) -> bool:
+    def _moved_gradually(self, before: Snapshot) -> bool:
         """Whether the lid was seen at a third height."""
-        shares = np.array([sample.usable_share for sample in self._recent if sample.time_s > before.time_s])
+        shares = np.array([snapshot.usable_share for snapshot in self._recent if snapshot.time_s > before.time_s])
         apart = np.minimum(before.usable_share - shares, np.abs(shares - self._lowered_share))
         return bool((apart > (1 - CLOSING) * before.usable_share).any())
 
@@ -127,12 +127,12 @@ def _length(slips: tuple[Array, Array]) -> float:
     return float(np.linalg.norm(slips, axis=1).min())
 
 
-def _same_place(first: Sample, second: Sample) -> bool:
+def _same_place(first: Snapshot, second: Snapshot) -> bool:
     slips = lids.slip(first.crop, second.crop)
     return slips is not None and _length(slips) < MIN_SLIP
 
 
-def _alike(first: Sample, second: Sample) -> bool:
+def _alike(first: Snapshot, second: Snapshot) -> bool:
     """A flash, a cover or a turn shifts the edges by which the pupil is measured."""
     iris, around = (log(a / b) for a, b in zip(first.greys, second.greys, strict=True))
     unlike = max(abs(iris), 2 * abs(around - iris), abs(log(first.usable_share / second.usable_share)))
@@ -140,6 +140,6 @@ def _alike(first: Sample, second: Sample) -> bool:
     return unlike < MAX_UNLIKE and turned_deg < MAX_TURN_DEG
 
 
-def _in_place(before: Sample, iris: Ellipse) -> bool:
+def _in_place(before: Snapshot, iris: Ellipse) -> bool:
     was = before.crop.eye.iris
     return bool(np.hypot(*(iris.centre - was.centre)) < IN_PLACE * was.major)

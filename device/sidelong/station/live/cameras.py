@@ -4,14 +4,15 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sidelong.recognition.liveness.check import Frame
+from sidelong.recognition.sample import Sample
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.arm import Arm
 from sidelong.station.live.frame_loop import FrameLoop, Observation
 
 
-def _frame(observation: Observation) -> Frame:
-    return Frame(observation.frame.arrived, observation.frame.image, observation.reading)
+def _sample(observation: Observation) -> Sample:
+    frame = observation.frame
+    return Sample(observation.reading, frame_number=frame.number, time_s=frame.arrived, image=frame.image)
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,10 @@ class AttemptCameras:
     fixed_apart_deg: float | None
     seat: Seat | None  # of a virtual rig
 
-    def frames(self, timeout_s: float, halt: threading.Event) -> Iterator[tuple[Frame, Frame | None]]:
+    def samples(self, timeout_s: float, halt: threading.Event) -> Iterator[tuple[Sample, Sample | None]]:
         for observation in self.deciding.observations(timeout_s, halt):
             other = self.other.observation if self.other else None
-            yield _frame(observation), _frame(other) if other else None
+            yield _sample(observation), _sample(other) if other else None
 
     def apart_deg(self) -> float | None:
         """None with one camera, and 0 if the angle is not known."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from sidelong.recognition.decision.attempt import DEFAULT_FRAMES
 from sidelong.recognition.decision.threshold import DEFAULT_FMR, FMR_RANGE
 from sidelong.store.datasets.session import CameraName
 from sidelong.validation import Strict
@@ -12,7 +13,9 @@ from sidelong.validation import Strict
 class AttemptConfig(Strict):
     start: Literal["request", "presence"] = "request"
     fmr: float = Field(DEFAULT_FMR, ge=FMR_RANGE[0], le=FMR_RANGE[1])
-    frames: int = Field(8, ge=1, le=200, description="Usable frames to enrol from, or to try before rejecting")
+    frames: int = Field(
+        DEFAULT_FRAMES, ge=1, le=200, description="Usable frames to enrol from, or to try before rejecting"
+    )
     seconds: float = Field(10, gt=0, le=300)
     camera: CameraName = "moving"
     cameras_apart_deg: float | None = Field(None, ge=0, le=90, description="Seen from the eye, if both are fixed")

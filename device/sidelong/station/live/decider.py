@@ -1,96 +1,80 @@
-"""Begins attempts, and takes each result to the audit trail, then to the outputs and the listeners."""
+"""What a station adds to an attempt: limits on failures, a deadline, events, and the outputs."""
 
 import time
 from collections.abc import Callable
 from dataclasses import asdict
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.liveness.check import LivenessCheck
-from sidelong.recognition.matching.match import Matcher
+from sidelong.recognition.decision.attempt import LiveSettings
 from sidelong.rig.outputs.output import FRESH_S, Grant
+from sidelong.station.attempts import AttemptService, Enrolment, Request, Verdict
 from sidelong.station.events import Event, Events
-from sidelong.station.live.attempt import LiveAttempt, information
 from sidelong.station.live.config import AttemptConfig
-from sidelong.station.live.impostors import ImpostorMonitor
-from sidelong.station.live.plans import Enrol, Enrolment, Recognise, Verdict
-from sidelong.station.live.throttle import HourlyCap, Throttle, TooSoon
-from sidelong.store.gallery.gallery import Gallery
+from sidelong.station.live.throttle import HourlyCap, Throttle
+from sidelong.store.gallery.person import details_of
 
 
 class Decider:
     def __init__(
         self,
         config: AttemptConfig,
-        gallery: Gallery,
-        matcher: Matcher,
-        impostors: ImpostorMonitor,
+        service: AttemptService,
         events: Events,
         grant: Callable[[Grant], None],
         cameras_apart_deg: Callable[[], float | None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.config, self.matcher, self.cameras_apart_deg = config, matcher, cameras_apart_deg
-        self.impostors = impostors
-        self._gallery, self._events, self._grant, self._clock = gallery, events, grant, clock
-        self.throttle, self.cap = Throttle(matcher, config.free_failures), HourlyCap(config.failures_per_hour)
+        self.config, self.cameras_apart_deg = config, cameras_apart_deg
+        self.matcher, self.impostors = service.matcher, service.impostors
+        self._service, self._events, self._grant, self._clock = service, events, grant, clock
+        self.throttle, self.cap = Throttle(self.matcher, config.free_failures), HourlyCap(config.failures_per_hour)
 
-    def _begin(self, plan: Enrol | Recognise, actor: str, spacing_s: float = 0.0) -> LiveAttempt:
-        return LiveAttempt(plan, LivenessCheck(self.matcher, self.cameras_apart_deg()), self.throttle, actor, spacing_s)
+    def begin_enrolment(self, name: str, eye: str, afresh: bool, consent: str | None, actor: str) -> Request:
+        live = LiveSettings(self.config.frames, self.cameras_apart_deg())
+        details = details_of(consent=consent) if consent else None
+        return self._service.begin_enrolment(name, [eye], actor, details, afresh, live)
 
-    def enrolment(self, name: str, eye: str, afresh: bool, consent: str | None, actor: str) -> LiveAttempt:
-        return self._begin(Enrol(self._gallery, self.matcher, name, eye, self.config.frames, afresh, consent), actor)
-
-    def recognition(self, name: str | None, actor: str, spacing_s: float = 0.0) -> LiveAttempt:
+    def begin_recognition(self, name: str | None, actor: str, spacing_s: float = 0.0) -> Request:
+        live = LiveSettings(self.config.frames, self.cameras_apart_deg(), spacing_s)
         fmr = self.cap.fmr(self.config.fmr, self._clock())
-        plan = Recognise(self._gallery, self.matcher, name, fmr, self.config.frames, self.impostors.drift.tightened)
-        return self._begin(plan, actor, spacing_s)
+        return self._service.begin_recognition(
+            name, actor, fmr, live, lambda claim, probe: self.throttle.check(claim, probe, self._clock())
+        )
 
-    def finish(self, attempt: LiveAttempt, stopped: Callable[[], bool]) -> tuple[Enrolment | Verdict, Event]:
-        """If this raises, nobody was accepted, and the caller reports the error."""
-        plan, deadline = attempt.plan, attempt.fed_s + FRESH_S
-        matched = isinstance(plan, Recognise) and plan.decision.match
+    def finish(self, request: Request, stopped: Callable[[], bool]) -> tuple[Enrolment | Verdict, Event]:
+        """If this raises, nobody was accepted, and the caller calls `report`."""
+        deadline = request.attempt.used_s + FRESH_S
 
         def check() -> None:
             if stopped():
                 raise Unavailable("The attempt was stopped")
-            if matched and self._clock() >= deadline:
+            if request.attempt.match and self._clock() >= deadline:
                 raise Unavailable(f"The match could not be confirmed within {FRESH_S:g} seconds")
 
-        result = plan.finish(attempt.actor, check, attempt.refusal)
-        if isinstance(result, Verdict):
-            event = self._events.publish(plan.action, result.outcome, **asdict(result))
-            if result.match:
-                self._grant(Grant(event, result.badge, deadline))
-        else:
-            event = self._events.publish(
-                "enroll", "enrolled" if result.enrolled else "no usable iris", **asdict(result)
-            )
-        self._count(attempt)
+        result = self._service.finish(request, check)
+        event = self._events.publish(request.action, result.outcome, **asdict(result))
+        if isinstance(result, Verdict) and result.match:
+            self._grant(Grant(event, result.badge, deadline))
+        self._count(request)
         return result, event
 
-    def report(self, action: str, actor: str, attempt: LiveAttempt | None, error: InputError | Unavailable) -> Event:
-        """Of an attempt that could not begin, or was cut short."""
-        outcome = (
-            "throttled" if isinstance(error, TooSoon) else "fault" if isinstance(error, Unavailable) else "refused"
-        )
-        event = self._events.publish(action, outcome, detail=str(error))
-        person = attempt.plan.person if attempt else None
-        # The error's text may hold a name, which an erasure could not reach there.
-        self._gallery.audit(action, outcome, actor, person=person, detail=getattr(error, "reason", ""))
-        if attempt and isinstance(attempt.plan, Recognise):  # it has still had its chances
-            self._count(attempt)
-        return event
+    def report(self, action: str, actor: str, request: Request | None, error: InputError | Unavailable) -> Event:
+        """Audits and publishes an attempt that could not begin, or was cut short."""
+        outcome = self._service.audit_failure(action, actor, request.person if request else None, error)
+        if request and not request.application:  # the frames that it tried still count towards the limits
+            self._count(request)
+        return self._events.publish(action, outcome, detail=str(error))
 
-    def _count(self, attempt: LiveAttempt) -> None:
-        if not attempt.fed:
+    def _count(self, request: Request) -> None:
+        if not request.attempt.used:
             return
-        plan, probe = attempt.plan, max(attempt.fed, key=information)
-        if isinstance(plan, Enrol):  # they may have failed for not being enrolled yet
+        probe = max(request.attempt.templates, key=lambda template: template.codes[0].information)
+        if request.application:  # they may have failed for not being enrolled yet
             self.throttle.clear(None, probe)
             return
-        if plan.decision.match:
-            self.throttle.clear(plan.person, probe)
+        if match := request.attempt.match:
+            self.throttle.clear(request.person, probe)
         else:
-            self.throttle.fail(plan.person, probe, self._clock())
+            self.throttle.fail(request.person, probe, self._clock())
             self.cap.fail(self._clock())
-        self.impostors.observe(probe, plan.matched, plan.person)
+        self.impostors.observe(probe, match.person if match else None, request.person)

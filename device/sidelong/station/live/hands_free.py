@@ -3,25 +3,25 @@
 from collections.abc import Callable
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.liveness.gates import ATTACKS
-from sidelong.station.live.attempt import PATTERN, LiveAttempt
+from sidelong.recognition.liveness.gates import ATTACKS, NO_SIGN_OF_LIFE
+from sidelong.station.attempts import Request
 from sidelong.station.live.decider import Decider
-from sidelong.station.live.plans import Recognise
 from sidelong.station.live.throttle import TooSoon
-from sidelong.station.live.tracker import Step
-from sidelong.station.live.visit import Visit, shows_attack
+from sidelong.station.live.tracker import Step, Visit
 
 ACTOR = "presence"
 # The first usable frames of someone walking up are the worst, and a fast camera would spend all the tries on them.
 SPACING_S = 0.19
 RETRY_S = 1.0  # after a fault
 GLANCE_S = 1.0  # an eye that leaves sooner, having shown nothing, was passing by
+# Refusals that the audit trail should show. The dots of a print are often taken for a pattern of the camera's.
+SUSPICIOUS = (*ATTACKS, NO_SIGN_OF_LIFE.reason, "camera_pattern")
 
 
 class HandsFree:
     def __init__(self, decider: Decider, stopped: Callable[[], bool]) -> None:
         self._decider, self._config, self._stopped = decider, decider.config, stopped
-        self.attempt: LiveAttempt | None = None
+        self.request: Request | None = None
         self._visit: Visit | None = None
         self._began_s = self._seen_s = 0.0  # the attempt's first and latest frames with an eye
         self._apart_deg = decider.cameras_apart_deg()
@@ -30,7 +30,7 @@ class HandsFree:
 
     def add(self, step: Step, paused: bool = False) -> None:
         """While `paused`, the rig is in other use."""
-        visit, now = step.visit, step.frame.time_s
+        visit, now = step.visit, step.sample.time_s
         if self._visit and (visit is not self._visit or paused):
             self._guarded(self._visit, now, self._cut_short)
         self._visit = visit
@@ -38,7 +38,7 @@ class HandsFree:
             self._guarded(visit, now, lambda *_: self._feed(visit, step))
         if visit and visit.decided:
             self._last_match = visit if visit.person else None
-            if step.frame.reading.geometry:
+            if step.sample.reading.geometry:
                 self._last_match_seen_s = now
 
     def _guarded(self, visit: Visit, now: float, work: Callable[[Visit, float], None]) -> None:
@@ -46,53 +46,53 @@ class HandsFree:
         try:
             work(visit, now)
         except (InputError, Unavailable) as error:
-            attempt, self.attempt = self.attempt, None
+            request, self.request = self.request, None
             visit.resume_s = now + RETRY_S
             if isinstance(error, TooSoon):
                 visit.resume_s = visit.wait_until_s = now + error.wait_s
-            if not visit.reported or (attempt and attempt.fed):
-                visit.note(self._decider.report("identify", ACTOR, attempt, error), now)
+            if not visit.reported or (request and request.attempt.used):
+                visit.note(self._decider.report("identify", ACTOR, request, error), now)
         except Exception:
-            self.attempt = None  # or the next frame would meet the same error
+            self.request = None  # or the next frame would meet the same error
             raise
 
     def _feed(self, visit: Visit, step: Step) -> None:
-        reading, now = step.frame.reading, step.frame.time_s
-        if self.attempt and not self.attempt.fed and self._apart_deg != self._decider.cameras_apart_deg():
-            self.attempt = None  # liveness was told another angle
-        patterned = reading.refusal and reading.refusal.reason == PATTERN
-        if not (self.attempt or reading.template or shows_attack(reading) or patterned):
-            return  # its time starts when there is something to judge
-        attempt = self.attempt or self._begin(now)
-        self._seen_s = now if reading.geometry or patterned else self._seen_s
-        enough, lasted_s = attempt.add(step.frame, step.other), now - self._began_s
-        attack = attempt.refusal is not None and attempt.refusal.reason in ATTACKS
-        if enough or lasted_s >= self._config.seconds or (attack and lasted_s >= GLANCE_S and not visit.reported):
-            self._finish(visit, attempt, now)
-            if attack:  # what has told against this eye must not be forgotten, or it would only need patience
-                self._begin(now).check = attempt.check
+        reading, now = step.sample.reading, step.sample.time_s
+        if self.request and not self.request.attempt.used and self._apart_deg != self._decider.cameras_apart_deg():
+            self.request = None  # the arm has moved, and liveness depends on its angle
+        suspicious = reading.refusal and reading.refusal.reason in SUSPICIOUS
+        if not (self.request or reading.template or suspicious):
+            return  # the attempt's time starts when there is something to judge
+        request = self.request or self._begin(now)
+        self._seen_s = now if reading.geometry or suspicious else self._seen_s
+        done, lasted_s = request.attempt.add_frame(step.sample, step.other), now - self._began_s
+        attack = (refusal := request.attempt.refusal) and refusal.reason in ATTACKS
+        if done or lasted_s >= self._config.seconds or (attack and lasted_s >= GLANCE_S and not visit.reported):
+            self._finish(visit, request, now)
+            if attack:
+                self._begin(now).attempt.continue_from(request.attempt)
 
-    def _begin(self, now: float) -> LiveAttempt:
+    def _begin(self, now: float) -> Request:
         self._began_s, self._apart_deg = now, self._decider.cameras_apart_deg()
-        self.attempt = self._decider.recognition(None, ACTOR, SPACING_S)
-        return self.attempt
+        self.request = self._decider.begin_recognition(None, ACTOR, SPACING_S)
+        return self.request
 
     def _cut_short(self, visit: Visit, now: float) -> None:
-        if self.attempt and (self.attempt.fed or self._seen_s - self._began_s >= GLANCE_S):
-            self._finish(visit, self.attempt, now)
-        self.attempt = None
+        if self.request and (self.request.attempt.used or self._seen_s - self._began_s >= GLANCE_S):
+            self._finish(visit, self.request, now)
+        self.request = None
 
-    def _finish(self, visit: Visit, attempt: LiveAttempt, now: float) -> None:
-        if earlier := self._repeats(visit, attempt):
+    def _finish(self, visit: Visit, request: Request, now: float) -> None:
+        refusal = request.attempt.refusal
+        if earlier := self._same_stay(visit, request):
             visit.verdict, visit.verdict_s, visit.person = earlier.verdict, earlier.verdict_s, earlier.person
             visit.decided = True
-        elif attempt.fed or (attempt.refusal and not visit.reported):
-            visit.note(self._decider.finish(attempt, self._stopped)[1], now)
-        self.attempt = None
+        elif request.attempt.used or (refusal and refusal.reason in SUSPICIOUS and not visit.reported):
+            visit.note(self._decider.finish(request, self._stopped)[1], now)
+        self.request = None
 
-    def _repeats(self, visit: Visit, attempt: LiveAttempt) -> Visit | None:
-        """The visit before, if this is the same person, who never left: their other eye, or a very different view."""
-        earlier, plan = self._last_match, attempt.plan
+    def _same_stay(self, visit: Visit, request: Request) -> Visit | None:
+        """Returns the visit before, if this is the same person and they never left: their other eye, for instance."""
+        earlier, match = self._last_match, request.attempt.match
         stayed = visit.began_s - self._last_match_seen_s < self._config.gone_s
-        same = earlier and isinstance(plan, Recognise) and plan.decision.match and plan.matched == earlier.person
-        return earlier if stayed and same else None
+        return earlier if stayed and earlier and match and match.person == earlier.person else None

@@ -5,14 +5,14 @@ import math
 import threading
 import time
 
-from sidelong.recognition.liveness.check import Frame
+from sidelong.recognition.encoding.template import Template
+from sidelong.recognition.sample import Sample
+from sidelong.station.attempts import Request
 from sidelong.station.events import Event
-from sidelong.station.live.attempt import LiveAttempt
 from sidelong.station.live.cameras import AttemptCameras
 from sidelong.station.live.decider import Decider
 from sidelong.station.live.hands_free import HandsFree
-from sidelong.station.live.tracker import Tracker
-from sidelong.station.live.visit import Visit
+from sidelong.station.live.tracker import Tracker, Visit
 from sidelong.station.rig_lock import RigLock
 
 log = logging.getLogger(__name__)
@@ -30,11 +30,11 @@ class Presence:
         self.fault: str | None = None
 
     def run(self, stop: threading.Event) -> None:
-        for frame, other in self._cameras.frames(math.inf, stop):
+        for sample, other in self._cameras.samples(math.inf, stop):
             self.busy_since = time.monotonic()
             try:
                 with self._lock:
-                    self._add(frame, other)
+                    self._add(sample, other)
                 self.fault = None
             except Exception as error:  # the loop must outlive a frame that it cannot use
                 if not self.fault:
@@ -42,25 +42,25 @@ class Presence:
                 self.fault = f"A visit could not be followed: {error}"
             self.busy_since = math.inf
 
-    def _add(self, frame: Frame, other: Frame | None) -> None:
-        now, visit = frame.time_s, self._tracker.visit
+    def _add(self, sample: Sample, other: Sample | None) -> None:
+        now, visit = sample.time_s, self._tracker.visit
         self._decider.throttle.forget_old(now)
-        if frame.reading.template:
+        if sample.reading.template:
             self._eyeless = None
         if not (self._hands_free or (visit and now < max(visit.verdict_s + VERDICT_S, visit.wait_until_s))):
             return self._tracker.begin(None)  # nothing on show depends on who is there
-        for step in self._tracker.add(frame, other):
+        for step in self._tracker.add(sample, other):
             if self._hands_free:
                 self._hands_free.add(step, paused=self._rig_lock.doing is not None)
-        if attempt := self.attempt:
-            self._cameras.prompt(attempt.check.prompt)
+        if request := self.request:
+            self._cameras.prompt(request.attempt.prompt)
 
-    def settle(self, event: Event, attempt: LiveAttempt | None, wait_s: float = 0.0) -> None:
-        """The result of a request is that of the visit, so that being enrolled does not also open the door."""
+    def settle(self, event: Event, eye: Template | None, wait_s: float = 0.0) -> None:
+        """Makes the result of a request that of the visit, so that being enrolled does not also open the door."""
         now = time.monotonic()
         visit = Visit(now, resume_s=now + wait_s, wait_until_s=now + wait_s)
         visit.note(event, now)
-        if not (attempt and (eye := attempt.fed[-1] if attempt.fed else attempt.seen)):
+        if not eye:
             self._eyeless = visit
             return
         visit.see(eye)
@@ -77,8 +77,8 @@ class Presence:
         return self._hands_free is not None
 
     @property
-    def attempt(self) -> LiveAttempt | None:
-        return self._hands_free.attempt if self._hands_free else None
+    def request(self) -> Request | None:
+        return self._hands_free.request if self._hands_free else None
 
     @property
     def _shown(self) -> Visit | None:

@@ -13,11 +13,11 @@ from sidelong.rig.seat import Seat, Sitting
 from sidelong.station.events import Event, Events
 from sidelong.station.health import Health
 from sidelong.station.live import screen
-from sidelong.station.live.attempts import Attempts
 from sidelong.station.live.cameras import AttemptCameras
 from sidelong.station.live.frame_loop import FrameLoop, Observation
 from sidelong.station.live.pictures import LIVE_WIDTH, Kind, data_url, picture_of
 from sidelong.station.live.presence import Presence
+from sidelong.station.live.requests import LiveRequests
 from sidelong.station.rig_lock import RigLock
 
 __all__ = ["Live", "Sitting"]
@@ -27,7 +27,7 @@ __all__ = ["Live", "Sitting"]
 class Live:
     frame_loops: list[FrameLoop]
     cameras: AttemptCameras
-    attempts: Attempts
+    attempts: LiveRequests
     presence: Presence
     screen_config: screen.ScreenConfig
     rig_lock: RigLock
@@ -89,20 +89,20 @@ class Live:
         }
 
     def _result(self, observation: Observation, verdict: Event) -> str | None:
-        attempt = self.attempts.current
-        if self.rig_lock.doing or (attempt and attempt.check.prompt):
+        request = self.attempts.current
+        if self.rig_lock.doing or (request and request.attempt.prompt):
             return None
         return screen.result(verdict) if observation.reading.geometry or verdict.get("frames") else None
 
     def _instruction(self, observation: Observation) -> str:
-        attempt, in_use = self.attempts.current, self.rig_lock.doing is not None
+        request, in_use = self.attempts.current, self.rig_lock.doing is not None
         if self.presence.wait_s and not in_use:
             return "wait"
         if self.presence.decided and observation.reading.geometry and not in_use:
             return "done"
-        prompt = attempt.check.prompt if attempt else None
+        prompt = request.attempt.prompt if request else None
         advice = screen.instruction(observation.reading, observation.frame.image.shape, prompt)
-        return advice or ("hold" if attempt or in_use else "ready")
+        return advice or ("hold" if request or in_use else "ready")
 
     def listen(self) -> AbstractContextManager[deque[Event]]:
         return self.events.listen()

@@ -10,12 +10,14 @@ from sidelong.recognition.decision.threshold import FMR_RANGE, same_eye
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 
-FIRST_WAIT_S, LONGEST_WAIT_S = 2.0, 60.0
+FIRST_WAIT_S, MAX_WAIT_S = 2.0, 60.0
 FORGET_S, MAX_EYES = 900.0, 200
 HOUR_S = 3600.0
 
 
 class TooSoon(Unavailable):
+    outcome = "throttled"  # in events and the audit trail
+
     def __init__(self, wait_s: float) -> None:
         self.wait_s = math.ceil(wait_s)
         super().__init__(f"Too many failed attempts. Try again in {self.wait_s} s")
@@ -50,7 +52,7 @@ class Throttle:
         with self._lock:
             self.forget_old(now)
             for streak in self._of(claim, template):
-                wait_s = min(FIRST_WAIT_S * 2 ** min(streak.count - self._free, 10), LONGEST_WAIT_S)
+                wait_s = min(FIRST_WAIT_S * 2 ** min(streak.count - self._free, 10), MAX_WAIT_S)
                 if streak.count >= self._free and now < streak.last_s + wait_s:
                     raise TooSoon(streak.last_s + wait_s - now)
 

@@ -9,10 +9,13 @@ import numpy as np
 from sidelong.errors import InputError
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Code, Template
 from sidelong.recognition.matching.alignment import PLANES
+from sidelong.recognition.quality.gates import GATES
 from sidelong.store.formats.surrounds import surround_from_bytes, surround_to_bytes
 
 MAGIC, FORMAT = b"SLTM", 2  # format 1 is the same with no surround, and is still written for those that have none
 MAX_CODES = 2
+MIN_INFORMATION = next(gate.limit for gate in GATES if gate.measure == "information_bits")
+SECOND_CODE_SHARE = 0.8  # of that: the gates see only the first code, and the second is a little off
 HEADER = struct.Struct("<4sHBBff32s")  # magic, format, codes, planes, yaw, pitch, encoder
 REDUNDANCY, CHECKSUM = struct.Struct("<d"), struct.Struct("<I")
 
@@ -33,6 +36,21 @@ def _code_at(content: bytes, at: int, planes: int) -> Code:
 
 
 def template_from_bytes(content: bytes) -> Template:
+    """Parses a template, and checks the statistics that it states against its bits, since a score depends on them."""
+    template = parse_template(content)
+    for code, share in zip(template.codes, (1.0, SECOND_CODE_SHARE), strict=False):
+        true = Code.from_words(code.bits, code.mask)
+        if not math.isclose(code.redundancy, true.redundancy, rel_tol=1e-3):
+            why = f"it states a redundancy of {code.redundancy:.3g}, but its bits have {true.redundancy:.3g}"
+            raise InputError(f"A template is unfit: {why}")
+        if true.information < (limit := share * MIN_INFORMATION):
+            why = f"it holds {true.information:.0f} bits of information, and the limit is {limit:g}"
+            raise InputError(f"A template is unfit: {why}")
+    return template
+
+
+def parse_template(content: bytes) -> Template:
+    """Only for bytes that are known to have passed `template_from_bytes` before."""
     if len(content) < HEADER.size + CHECKSUM.size or not content.startswith(MAGIC):
         raise InputError("This is not a Sidelong template")
     _, version, count, planes, yaw, pitch, encoder = HEADER.unpack_from(content)

@@ -11,10 +11,9 @@ from datetime import date
 
 from sidelong.errors import InputError
 from sidelong.recognition.decision.attempt import Reference
-from sidelong.recognition.decision.enrolment import why_unfit
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.sketch import sketch
-from sidelong.store.formats.templates import template_from_bytes
+from sidelong.store.formats.templates import parse_template, template_from_bytes
 from sidelong.store.gallery.databases.database import Row, Transaction
 from sidelong.store.gallery.person import Consent, Person, now
 from sidelong.store.gallery.sealing import Sealer
@@ -27,9 +26,7 @@ def digest_of(content: bytes) -> bytes:
 
 def fit_template(content: bytes) -> Template:
     """Raises InputError with the reason, if enrolment could not have made it."""
-    if why := why_unfit(template := template_from_bytes(content)):
-        raise InputError(why)
-    return template
+    return template_from_bytes(content)
 
 
 def sketches_of(template: Template) -> bytes:
@@ -54,7 +51,7 @@ def view_of(row: Row, sealer: Sealer, recompute: bool = True) -> View:
     try:
         content = sealer.open(stored, "template", person, eye, view)
         intact = digest == digest_of(content)
-        template = template_from_bytes(content) if intact and not recompute else fit_template(content)
+        template = parse_template(content) if intact and not recompute else fit_template(content)
         if not intact:
             raise InputError("it has been changed since it was stored")
     except InputError as error:

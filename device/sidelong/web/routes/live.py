@@ -11,8 +11,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 from pydantic_core import to_json
 
-from sidelong.station.live.attempts import Attempts
-from sidelong.station.live.plans import Enrolment, Verdict
+from sidelong.station.attempts import Enrolment, Verdict
+from sidelong.station.live.requests import LiveRequests
 from sidelong.station.live.service import Live, Sitting
 from sidelong.validation import Strict
 from sidelong.web.access import DOOR, OPERATOR, Actor, Caller
@@ -51,7 +51,7 @@ async def _event_lines(live: Live, only: tuple[str, ...] | None) -> AsyncIterato
             await asyncio.sleep(EVENT_POLL_S)
 
 
-def add_routes(app: FastAPI, live: Live, attempts: Attempts) -> None:
+def add_routes(app: FastAPI, live: Live, attempts: LiveRequests) -> None:
     made: dict[str, tuple[float, bytes]] = {}
 
     def shared(key: str, make: Callable[[], dict[str, Any]]) -> Response:

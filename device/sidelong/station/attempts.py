@@ -1,0 +1,190 @@
+"""Starts attempts against the gallery, and confirms and audits their results. Commands and the station both use it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+from sidelong.errors import InputError, Unavailable
+from sidelong.recognition.decision.attempt import Attempt, LiveSettings, Reference
+from sidelong.recognition.decision.enrolment import by_side, templates_of, unlinked
+from sidelong.recognition.encoding.template import Template
+from sidelong.recognition.matching.match import Matcher
+from sidelong.recognition.quality.gates import Refusal
+from sidelong.recognition.sample import Sample, of_eye
+from sidelong.station.impostors import ImpostorMonitor
+from sidelong.store.gallery.confirming import NOT_ALLOWED, candidates_for, confirm, renew
+from sidelong.store.gallery.databases.database import Check, unchecked
+from sidelong.store.gallery.enrolling import Application, applicant, enrol
+from sidelong.store.gallery.gallery import Gallery
+from sidelong.store.gallery.person import Details, Refused
+
+NO_IRIS = "no usable iris"
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    enrolled: bool
+    name: str
+    eye: str  # "both" if two were enrolled
+    views: int  # now kept
+    frames: int  # usable ones seen
+    refusal: Refusal | None  # why no frame was usable
+    person: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        return "enrolled" if self.enrolled else NO_IRIS
+
+
+@dataclass(frozen=True)
+class Verdict:
+    match: bool
+    name: str | None  # None unless it is a match, as are eye, person and badge
+    eye: str | None
+    distance: float | None  # None if no frame was usable
+    threshold: float
+    frames: int
+    refusal: Refusal | None
+    source: str  # "camera"; or "file", which does not show that the person is here and alive
+    person: str | None = None
+    badge: int | None = None
+    denied: str | None = None  # why an iris that matched lets nobody in
+
+    @property
+    def outcome(self) -> str:
+        if self.match or self.denied:
+            return "match" if self.match else NOT_ALLOWED
+        return "no match" if self.frames else NO_IRIS
+
+
+@dataclass(frozen=True)
+class Request:
+    """An attempt that is under way, and what it is for."""
+
+    action: str  # "enroll", "verify" or "identify"
+    actor: str
+    attempt: Attempt
+    person: str | None  # the id of whom it is about, if that is known from the start
+    application: Application | None = None  # of an enrolment
+    sides: Sequence[str] = ()  # to enrol
+
+
+class AttemptService:
+    def __init__(self, gallery: Gallery, matcher: Matcher, data: Path) -> None:
+        """`data` is the data folder. A threshold that its station has tightened holds for files too."""
+        self.gallery, self.matcher = gallery, matcher
+        self.impostors = ImpostorMonitor(data, matcher, gallery.search.sample)
+
+    def begin_enrolment(
+        self,
+        name: str,
+        sides: Sequence[str],
+        actor: str,
+        details: Details | None = None,
+        afresh: bool = False,
+        live: LiveSettings | None = None,
+    ) -> Request:
+        name, person = applicant(self.gallery, name)
+        application = Application(name, person, afresh, details or Details())
+        return Request("enroll", actor, Attempt(self.matcher, live=live), person, application, sides)
+
+    def begin_recognition(
+        self,
+        name: str | None,
+        actor: str,
+        fmr: float,
+        live: LiveSettings | None = None,
+        guard: Callable[[str | None, Template], None] = lambda *_: None,
+    ) -> Request:
+        """Verifies the named person, or with None identifies. `guard` may raise for a claim and a probe."""
+        claimed, candidates = candidates_for(self.gallery, self.matcher, name)
+        person = claimed.id if claimed else None
+
+        def likely(probe: Template) -> Sequence[Reference]:
+            guard(person, probe)
+            return candidates.likely(probe)
+
+        attempt = Attempt(self.matcher, replace(candidates, likely=likely), fmr, live, self.impostors.drift.tightened)
+        return Request("verify" if claimed else "identify", actor, attempt, person)
+
+    def finish(self, request: Request, check: Check = unchecked) -> Enrolment | Verdict:
+        """`check` raises once the result is no longer wanted. If this raises, the caller calls `audit_failure`."""
+        if request.application:
+            return self._store(request, request.application, check)
+        return self._confirm(request, check)
+
+    def _store(self, request: Request, application: Application, check: Check) -> Enrolment:
+        attempt = request.attempt
+        if not attempt.used:
+            refusal, side = attempt.refusal, request.sides[0] if len(request.sides) == 1 else "both"
+            self.gallery.audit("enroll", NO_IRIS, request.actor, request.person, refusal.reason if refusal else "")
+            return Enrolment(False, application.name, side, 0, 0, refusal, request.person)
+        groups = by_side(self.matcher, attempt.used, request.sides)
+        for samples in groups.values():
+            if apart := unlinked(self.matcher, templates_of(samples)):
+                odd = "; ".join(samples[index].name for index in apart)
+                why = f"These are not all one eye: {odd} does not match {samples[0].name}. None was kept"
+                raise Refused("mixed eyes", why)
+        eyes = {side: templates_of(samples) for side, samples in groups.items()}
+        first, *other = stored = enrol(self.gallery, self.matcher, application, eyes, request.actor, check)
+        views = sum(eye.views for eye in stored)
+        return Enrolment(True, first.name, "both" if other else first.eye, views, len(attempt.used), None, first.person)
+
+    def _confirm(self, request: Request, check: Check) -> Verdict:
+        attempt, reference, refusal = request.attempt, request.attempt.match, request.attempt.refusal
+        distance = attempt.closest.comparison.distance if attempt.closest else None
+        source = "camera" if attempt.live else "file"
+        verdict = Verdict(False, None, None, distance, attempt.threshold, len(attempt.used), refusal, source)
+        outcome, about = ("match", reference.person) if reference else (verdict.outcome, request.person)
+        entry = self.gallery.entry(request.action, outcome, request.actor, about, refusal.reason if refusal else "")
+        entry, person = confirm(self.gallery, replace(entry, distance=distance), reference, check)
+        if not (reference and person):
+            return replace(verdict, denied=entry.detail if reference else None)
+        renew(self.gallery, self.matcher, reference, attempt.templates[-1], request.actor)
+        check()  # the commit itself may have been slow
+        return replace(verdict, match=True, name=person.name, eye=reference.eye, person=person.id, badge=person.badge)
+
+    def audit_failure(self, action: str, actor: str, person: str | None, error: InputError | Unavailable) -> str:
+        """Records an attempt that could not begin or was cut short, and returns its outcome."""
+        outcome = getattr(error, "outcome", "fault" if isinstance(error, Unavailable) else "refused")
+        # The error's text may hold a name, which an erasure could not reach there.
+        self.gallery.audit(action, outcome, actor, person, getattr(error, "reason", ""))
+        return outcome
+
+    @contextmanager
+    def audited(self, action: str, name: str | None, actor: str) -> Iterator[None]:
+        """Records the failure of the block, if it fails."""
+        try:
+            yield
+        except (InputError, Unavailable) as error:
+            person = None
+            if name and isinstance(error, InputError):
+                with suppress(InputError, Unavailable):
+                    person = self.gallery.require(name, loosely=True).id
+            self.audit_failure(action, actor, person, error)
+            raise
+
+    def enrol(
+        self,
+        name: str,
+        samples: Sequence[Sample],
+        eye: str,
+        actor: str,
+        details: Details | None = None,
+        afresh: bool = False,
+    ) -> Enrolment:
+        """Enrols from files. `eye` keeps that side alone, and names it where the files do not."""
+        with self.audited("enroll", name, actor):
+            sides = [eye] if eye else sorted({sample.eye for sample in samples} - {""}) or [""]
+            request = self.begin_enrolment(name, sides, actor, details, afresh)
+            request.attempt.add_recording(of_eye(samples, eye) if eye else samples)
+            return cast(Enrolment, self.finish(request))
+
+    def recognise(self, name: str | None, samples: Sequence[Sample], fmr: float, actor: str) -> Verdict:
+        """Verifies or identifies from files."""
+        with self.audited("identify" if name is None else "verify", name, actor):
+            request = self.begin_recognition(name, actor, fmr)
+            request.attempt.add_recording(samples)
+            return cast(Verdict, self.finish(request))
