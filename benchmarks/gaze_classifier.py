@@ -14,8 +14,8 @@ import numpy as np
 from measures import row
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 
+from sidelong.baselines.correction import PRIMARY, mask_measures, nearest_neighbour
 from sidelong.baselines.models import Models
-from sidelong.baselines.nearest_gaze import PRIMARY, mask_measures, nearest_neighbour
 from sidelong.baselines.pipelines import segmented
 from sidelong.baselines.regions import Regions, regions_of
 from sidelong.evaluation.study_models import stand_ins

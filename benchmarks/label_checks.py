@@ -24,8 +24,15 @@ from sidelong.rig.seat import Seat
 from sidelong.rig.stages.virtual import VirtualStage
 from sidelong.simulator.anatomy import Anatomy
 from sidelong.simulator.turning import turn
-from sidelong.station.capture.label_check import MIN_TAKES, Alarm, EarlierView, LabelCheck, OtherEye, View
-from sidelong.station.capture.surroundings import surroundings
+from sidelong.station.capture.label_check import (
+    MIN_TAKES,
+    Alarm,
+    EarlierView,
+    EyeView,
+    LabelCheck,
+    OtherEye,
+    surroundings,
+)
 from sidelong.station.config import RigConfig
 from sidelong.station.station import Station
 from sidelong.store.datasets.manifest import read_manifest
@@ -75,14 +82,14 @@ def faulty(faults: int) -> None:
             print(f"{fault}: {faults - len(missed)} of {faults} caught at that stop; missed {missed}", flush=True)
 
 
-def views(pipeline: Pipeline, seat: Seat, frontal: bool, clock: Iterator[float]) -> Iterator[View]:
+def views(pipeline: Pipeline, seat: Seat, frontal: bool, clock: Iterator[float]) -> Iterator[EyeView]:
     camera = VirtualCamera(seat, frontal, lambda: next(clock))
     while True:
         if (reading := pipeline.read(image := camera.read())).template:
-            yield View(image, reading.geometry.iris, reading.gaze, reading.template)
+            yield EyeView(image, reading.geometry.iris, reading.gaze, reading.template)
 
 
-def seen_at(angle: float, view: View) -> EarlierView:
+def seen_at(angle: float, view: EyeView) -> EarlierView:
     return EarlierView(angle, view.gaze.yaw_deg, [surroundings(view.image, view.iris)])
 
 
@@ -108,7 +115,7 @@ def honest(sessions: int) -> None:
     print(f"honest sessions: {raised} of {sessions} raised an alarm")
 
 
-def verdict_on(check: LabelCheck, view: View) -> str:
+def verdict_on(check: LabelCheck, view: EyeView) -> str:
     """What becomes of a view that does not change."""
     for second in range(MIN_TAKES):
         if (verdict := check.judge([view], second)) == "keep":
@@ -131,7 +138,7 @@ def real(folder: Path, eyes: int) -> None:
             reading = pipeline.read(turned := turn(image, frontal.geometry.iris, opening, anatomy, angle, 0.0))
             if not reading.template:
                 continue
-            view = View(turned, reading.geometry.iris, reading.gaze, reading.template)
+            view = EyeView(turned, reading.geometry.iris, reading.gaze, reading.template)
             own[verdict_on(LabelCheck(pipeline.matcher, angle, [reference.template], [], earlier), view)] += 1
             if stranger:
                 swapped[verdict_on(LabelCheck(pipeline.matcher, angle, [stranger], [], None), view)] += 1

@@ -1,4 +1,4 @@
-"""Angles as people type them."""
+"""Parses angles as people type them."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""How many cores there are to use, and keeping libraries from taking more."""
+"""Counts the usable cores, and keeps libraries from starting threads of their own."""
 
 import os
 
@@ -12,7 +12,7 @@ def cores(jobs: int | None) -> int:
 
 
 def keep_to_one_core() -> None:
-    """The arrays are small, so OpenCV's and BLAS's own threads would only spin beside ours."""
+    """Turns off OpenCV's and BLAS's thread pools, which only waste time on arrays this small."""
     cv2.setNumThreads(1)
     threadpool_limits(1)
     # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise each frame's memory goes

@@ -1,4 +1,4 @@
-"""What every parsed file and request has in common."""
+"""Shared validation for files and request bodies."""
 
 import re
 from collections.abc import Callable
@@ -52,13 +52,13 @@ def not_one_of(given: str, choices: list[str]) -> str:
     return f"{given!r} is not one of {', '.join(choices)}; the nearest is {nearest(given, choices)!r}"
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+def _relative_to_file(path: Path, info: ValidationInfo) -> Path:
     if not str(path).isprintable():
         raise ValueError(f"{str(path)!r} holds a control character. Between double quotes, write / for a backslash")
     return (info.context or Path()) / Path(str(path).replace("\\", "/")).expanduser()
 
 
-Place = Annotated[Path, AfterValidator(_beside_the_file)]
+Place = Annotated[Path, AfterValidator(_relative_to_file)]
 Angle = Annotated[
     float, BeforeValidator(lambda given: parse_angle(given) if isinstance(given, str) else given), Field(ge=-90, le=90)
 ]

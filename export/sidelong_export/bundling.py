@@ -8,7 +8,7 @@ from sidelong.cli.common import warn
 from sidelong.cores import cores
 from sidelong.errors import InputError
 from sidelong.inference.bundle import Bundle
-from sidelong.inference.graphs import NETWORKS, EarlierEncoder, Index, digest, file_name, read_index
+from sidelong.inference.graphs import NETWORKS, BundleIndex, EarlierEncoder, digest, file_name, read_index
 from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.recognition.encoding.encode import encoder_name
 from sidelong_export.calibration import Strangers, calibrate
@@ -70,7 +70,7 @@ def _checkpoints(runs: Path) -> dict[str, Trained]:
     return trained
 
 
-def _held_out(options: ExportOptions, trained: dict[str, Trained], base: Index) -> list[Path]:
+def _held_out(options: ExportOptions, trained: dict[str, Trained], base: BundleIndex) -> list[Path]:
     """People to calibrate on, if anything that moves impostors' scores is new: any network, or the encoding."""
     if not trained:
         if (options.encoding or base.encoding) in base.calibration:
@@ -86,7 +86,7 @@ def _held_out(options: ExportOptions, trained: dict[str, Trained], base: Index) 
     )
 
 
-def _earlier_encoders(base: Index, index: Index, draft: Path) -> list[EarlierEncoder]:
+def _earlier_encoders(base: BundleIndex, index: BundleIndex, draft: Path) -> list[EarlierEncoder]:
     """Each of the earlier bundle's encoders but the new bundle's own. Their graphs go into the draft."""
     sha256, own = base.networks.encoder.sha256, index.networks.encoder.sha256
     latest = EarlierEncoder(sha256=sha256, encoding=base.encoding, calibration=base.calibration[base.encoding])

@@ -3,7 +3,7 @@
 from dataclasses import astuple
 from typing import Any
 
-from sidelong.inference.graphs import Index
+from sidelong.inference.graphs import BundleIndex
 from sidelong.recognition.encoding.encode import encoder_name
 
 JOBS = {
@@ -26,7 +26,7 @@ LIMITS = """\
 """
 
 
-def model_card(index: Index) -> str:
+def model_card(index: BundleIndex) -> str:
     rows = "".join(
         "| {} | {} | {data} | {steps} x {batch} | {seed} |\n".format(name, JOBS[name], **entry.run)
         for name, entry in index.networks
@@ -49,7 +49,7 @@ def _row(*cells: object) -> str:
     return f"| {' | '.join(map(str, cells))} |\n"
 
 
-def calibration_tables(index: Index) -> str:
+def calibration_tables(index: BundleIndex) -> str:
     earlier = {encoder_name(entry.encoding, entry.sha256): entry.calibration for entry in index.earlier_encoders}
     tests = index.calibration_report or {}
     settings = list(tests[index.encoding][0]["false_matches"])

@@ -10,7 +10,7 @@ from sidelong.evaluation.metrics import det_curve, equal_error_rate
 from sidelong.evaluation.pairs import REFUSED, Pairs
 from sidelong.evaluation.scoring import Outcome, all_distances
 from sidelong.inference.bundle import Bundle
-from sidelong.inference.network import Network, relative_miss
+from sidelong.inference.network import Network, relative_error
 from sidelong.progress import tracked
 from sidelong.recognition.pipeline import Pipeline
 from sidelong_export.samples import Sample, with_networks
@@ -34,7 +34,7 @@ class Check:
 
 def output_miss(network: Network, reference: Network, inputs: Sequence[Array]) -> float:
     found, expected = (np.concatenate([run(image).ravel() for image in inputs]) for run in (network, reference))
-    return relative_miss(found, expected)
+    return relative_error(found, expected)
 
 
 def _mean_and_error(shifts: Array, images: int) -> tuple[float, float]:

@@ -65,7 +65,7 @@ def export(
 
 def _build_engines(folder: Path | None) -> None:
     from sidelong.inference.bundle import load_bundle
-    from sidelong.inference.engines import engine_folder
+    from sidelong.inference.tensor_rt import engine_folder
 
     warn(f"Ready: {load_bundle(folder, 'tensorrt').backend}")
     print(engine_folder())

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sidelong.errors import InputError
-from sidelong.inference.graphs import INDEX, Index, read_index
+from sidelong.inference.graphs import INDEX, BundleIndex, read_index
 from sidelong_export.card import model_card
 
 
@@ -23,5 +23,5 @@ def drafting(out: Path) -> Iterator[Path]:
         draft.rename(out)
 
 
-def write_index(draft: Path, index: Index) -> None:
+def write_index(draft: Path, index: BundleIndex) -> None:
     (draft / INDEX).write_text(index.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -6,18 +6,22 @@ import pytest
 
 from eyes import picture
 from sidelong.baselines.ablations import ABLATIONS
-from sidelong.baselines.correction import by_ellipse, by_rotation, upright_ellipse, warped
+from sidelong.baselines.correction import (
+    NearestGaze,
+    by_ellipse,
+    by_rotation,
+    mask_measures,
+    searched_gaze,
+    upright_ellipse,
+    warped,
+)
 from sidelong.baselines.features import EuclideanMatcher, Features
-from sidelong.baselines.inputs import with_room
 from sidelong.baselines.iris_code import WAVELENGTH, HammingMatcher, iris_code
-from sidelong.baselines.models import Models
-from sidelong.baselines.morphology import improved
+from sidelong.baselines.models import Models, with_margin
 from sidelong.baselines.names import RECIPES
-from sidelong.baselines.nearest_gaze import NearestGaze, mask_measures
-from sidelong.baselines.pipelines import coded, corrected, masked, read, shown_part
-from sidelong.baselines.regions import Regions, regions_of
+from sidelong.baselines.pipelines import corrected, gabor_features, masked, network_input, read
+from sidelong.baselines.regions import Regions, improved, regions_of
 from sidelong.baselines.rubber_sheet import COLUMNS, ROWS, circles_of, hough_circle, rubber_sheet
-from sidelong.baselines.searched_gaze import searched_gaze
 from sidelong.evaluation.masks import mask_errors
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.station.config import RigConfig
@@ -135,9 +139,9 @@ def test_hamming_distance_counts_the_phase_bits_that_differ_where_both_are_shown
 
 
 def test_either_correction_brings_a_turned_eye_nearer_its_frontal_view_and_not_a_strangers():
-    front, stranger, turned = coded(eye(1)), coded(eye(2)), eye(1, 1, 40)
-    for frontal in (coded(corrected(turned, 40)), coded(corrected(turned, None))):
-        assert distance(front, frontal) + 0.05 < distance(front, coded(turned))
+    front, stranger, turned = gabor_features(eye(1)), gabor_features(eye(2)), eye(1, 1, 40)
+    for frontal in (gabor_features(corrected(turned, 40)), gabor_features(corrected(turned, None))):
+        assert distance(front, frontal) + 0.05 < distance(front, gabor_features(turned))
         assert distance(front, frontal) < 0.35 < 0.4 < distance(stranger, frontal)
 
 
@@ -167,11 +171,11 @@ def test_each_pipeline_asks_the_networks_and_the_angle_that_its_name_says(name, 
 def test_each_input_shows_the_part_of_the_eye_that_its_name_says():
     drawn = masked(np.select([RING, disc(200, 150, 31)], [100, 20], 200).astype(np.uint8), RING)
     parts = {"full-eye": {20, 100, 200}, "zoomed-iris": {20, 100, 200}, "iris-only": {0, 100}, "no-iris": {0, 200}}
-    assert {part: set(np.unique(shown_part(drawn, part))) for part in parts} == parts
+    assert {part: set(np.unique(network_input(drawn, part))) for part in parts} == parts
     turned = masked(drawn.image, disc(200, 150, 50, 80) & RING)
-    assert np.array_equal(shown_part(turned, "zoomed-iris"), drawn.image[70:231, 120:281])
-    assert (shown_part(drawn, "normalised")[3:-3] == 100).all()
-    assert with_room(drawn.image, 224).shape == (234, 234)
+    assert np.array_equal(network_input(turned, "zoomed-iris"), drawn.image[70:231, 120:281])
+    assert (network_input(drawn, "normalised")[3:-3] == 100).all()
+    assert with_margin(drawn.image, 224).shape == (234, 234)
 
 
 def test_embeddings_are_compared_by_euclidean_distance():

@@ -14,10 +14,9 @@ import fake_gpu
 from eyes import picture
 from sidelong.errors import InputError
 from sidelong.inference.bundle import SHIPPED, load_bundle
-from sidelong.inference.engines import engine_folder
-from sidelong.inference.gpu import open_gpu
 from sidelong.inference.graphs import NETWORKS
 from sidelong.inference.network import BackendError
+from sidelong.inference.tensor_rt import engine_folder, open_gpu
 from sidelong.recognition.pipeline import Pipeline
 from sidelong_export.cli import main as export
 

@@ -20,17 +20,17 @@ import pytest
 import fake_gpu
 from eyes import picture
 from sidelong.inference.bundle import SHIPPED, load_bundle
-from sidelong.inference.gpu import open_gpu
 from sidelong.inference.graphs import PRECISIONS
-from sidelong.inference.network import BackendError, relative_miss
+from sidelong.inference.network import BackendError, relative_error
+from sidelong.inference.tensor_rt import open_gpu
 from sidelong.recognition.pipeline import Pipeline
 
 BUILD = """
 import json, sys
 from pathlib import Path
 import tensorrt_rtx_bindings as trt
-from sidelong.inference.engines import build_plan
-from sidelong.inference.gpu import logger_for
+from sidelong.inference.tensor_rt import build_plan
+from sidelong.inference.tensor_rt import logger_for
 from sidelong.inference.network import BackendError
 def built(path):
     try:
@@ -117,7 +117,7 @@ def test_a_real_gpu_reads_eyes_as_the_cpu_does_from_several_threads(gpu, precisi
             assert on_cpu.matcher.compare(reading.template, on_cpu.read(image).template).distance < 0.05
     for shape in ((1, 16, 16), (1, 320, 384), (1, 768, 768)):
         image = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-        assert relative_miss(*(bundle.locator(image) for bundle in bundles)) < 0.1
+        assert relative_error(*(bundle.locator(image) for bundle in bundles)) < 0.1
 
 
 def test_a_real_gpu_loads_its_engines_again_without_building(gpu, caplog):

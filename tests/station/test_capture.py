@@ -11,7 +11,7 @@ from daemon import ended, eventually, rig_file
 from eyes import picture
 from sidelong.errors import InputError, Unavailable
 from sidelong.rig.cameras.virtual import VirtualCamera
-from sidelong.station.capture.takes import Steadiness, same_moment
+from sidelong.station.capture.stop_recording import Steadiness, closest_pair
 from sidelong.station.config import read_config
 from sidelong.station.station import Station
 from sidelong.store.datasets.captures import Captures
@@ -141,23 +141,23 @@ def test_a_half_blink_or_a_blurred_frame_is_retaken_though_the_gates_pass_it(pip
         pipeline.read(picture(1, **s).image) for s in ({}, {"upper_lid_mm": 1.0}, {"blur_mm": 0.13})
     )
     assert lidded.template and soft.template
-    assert [judge.objection(steady) for _ in range(4)][2:] == [None, None]
-    assert [judge.objection(r).reason for r in (lidded, soft)] == ["half_blink", "unsteady"]
-    assert judge.objection(steady) is None
+    assert [judge.rejection(steady) for _ in range(4)][2:] == [None, None]
+    assert [judge.rejection(r).reason for r in (lidded, soft)] == ["half_blink", "unsteady"]
+    assert judge.rejection(steady) is None
 
 
 def test_frames_are_paired_with_the_closest_in_time_or_not_at_all():
     def at(*times):
         return [SimpleNamespace(frame=SimpleNamespace(arrived=time)) for time in times]
 
-    assert same_moment(at(1.0, 1.1), at(0.96, 1.11, 1.2), fps=10) == tuple(at(1.1, 1.11))
-    assert same_moment(at(1.0), at(1.1), fps=10) is None and same_moment(at(1.0), [], fps=10) is None
+    assert closest_pair(at(1.0, 1.1), at(0.96, 1.11, 1.2), fps=10) == tuple(at(1.1, 1.11))
+    assert closest_pair(at(1.0), at(1.1), fps=10) is None and closest_pair(at(1.0), [], fps=10) is None
 
 
 def test_a_report_outlasts_a_retake_and_one_command_erases_a_person_everywhere(
     cli, capture, files, rig, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("sidelong.station.capture.evaluator.GIVING_WAY", ())
+    monkeypatch.setattr("sidelong.station.capture.evaluator.LOW_PRIORITY", ())
     data = tmp_path / "data"
     for name, image in (("Annabel", files.ann), ("Robert", files.bob)):
         capture(name, "--consent", "--angles", "0", "--frames", 1)

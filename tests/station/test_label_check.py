@@ -9,7 +9,7 @@ from daemon import QUICK_RIG, ended, rig_file
 from eyes import flipped, picture
 from sidelong.recognition.encoding.template import Code
 from sidelong.rig.stages.virtual import VirtualStage
-from sidelong.station.capture.label_check import LabelCheck, OtherEye, View
+from sidelong.station.capture.label_check import EyeView, LabelCheck, OtherEye
 from sidelong.station.config import read_config
 from sidelong.station.station import Station
 from sidelong.store.datasets.session import CapturePlan
@@ -19,7 +19,7 @@ from sidelong.store.datasets.session import CapturePlan
 def view(pipeline):
     def of(*arguments, **options):
         reading = pipeline.read(image := picture(*arguments, **options).image)
-        return View(image, reading.geometry.iris, reading.gaze, reading.template)
+        return EyeView(image, reading.geometry.iris, reading.gaze, reading.template)
 
     return of
 

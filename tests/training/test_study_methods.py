@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from sidelong.baselines.inputs import patch
+from sidelong.baselines.models import patch
 from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.store.datasets.manifest import Row
 from sidelong_training.studies import fitting

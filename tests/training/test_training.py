@@ -15,7 +15,7 @@ from eyes import picture
 from sidelong.errors import InputError
 from sidelong.inference.bundle import SHIPPED, load_bundle
 from sidelong.inference.graphs import NETWORKS as NAMES
-from sidelong.inference.network import relative_miss
+from sidelong.inference.network import relative_error
 from sidelong.store.datasets.manifest import Row, read_manifest, write_manifest
 from sidelong.store.formats.images import read_image, write_png
 from sidelong.store.formats.toml import read_toml
@@ -222,7 +222,7 @@ def test_fine_tuning_starts_from_the_bundles_own_network(name):
     network, image = build(), np.random.default_rng(0).standard_normal((1, *shape), dtype=np.float32)
     take_weights(network, (SHIPPED / f"{name}.onnx").read_bytes())
     output = network.train()(torch.from_numpy(image[None]))[0].detach().numpy()
-    assert relative_miss(output, getattr(load_bundle(None, "onnxruntime"), name)(image)) < 1e-4
+    assert relative_error(output, getattr(load_bundle(None, "onnxruntime"), name)(image)) < 1e-4
 
 
 @pytest.mark.parametrize("name", ["segmenter", "gaze"])

@@ -1,4 +1,4 @@
-"""What the papers' pipelines keep of an image, and how embeddings are compared."""
+"""The features that the papers' pipelines extract, and the distance between embeddings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from sidelong.arrays import Array
 
-PAIRS_AT_ONCE = 20_000  # bounds the memory
+CHUNK_PAIRS = 20_000  # bounds the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,6 @@ class EuclideanMatcher:
 
     def measure(self, stack: Array, first: Array, second: Array) -> tuple[Array]:
         """d / (1 + d). It orders pairs as the paper's similarity 1 / d does, so every error rate is the same."""
-        parts = np.array_split(np.stack([first, second]), len(first) // PAIRS_AT_ONCE + 1, axis=1)
+        parts = np.array_split(np.stack([first, second]), len(first) // CHUNK_PAIRS + 1, axis=1)
         distances = np.concatenate([np.linalg.norm(stack[a] - stack[b], axis=1) for a, b in parts])
         return (distances / (1 + distances),)

@@ -1,4 +1,4 @@
-"""The learnt parts of the papers' pipelines: a study's networks, or a bundle's standing in for them."""
+"""The papers' networks and their inputs. A bundle's networks can stand in for a study's."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,14 +7,43 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.baselines.inputs import patch, resized, with_room
-from sidelong.baselines.regions import Regions
+from sidelong.baselines.regions import Regions, filled
+from sidelong.baselines.rubber_sheet import circles_of, rubber_sheet
 from sidelong.inference.network import Network
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.segmentation.framing import standardised
 from sidelong.visualisation.overlay import iris_mask
 
+RESIZE_RATIO = 234 / 224  # the triplet paper resizes to the first side, and crops to the second
 Segmenter = Callable[[Array], Array]  # from an image to its mask
+
+
+def resized(image: Array, shape: tuple[int, ...]) -> Array:
+    shrinks = image.shape[0] >= shape[0] and image.shape[1] >= shape[1]
+    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def part_of_eye(part: str, image: Array, mask: Array, regions: Regions) -> Array:
+    """One of the triplet paper's inputs (section 3, Q3) other than the full eye, which is the image itself."""
+    if part == "no-iris":
+        return image * ~filled(regions.iris, image.shape)
+    if part == "normalised":
+        sheet, shown = rubber_sheet(image, mask, *circles_of(regions))
+        return sheet * shown
+    # A square. The iris's own box, stretched to fit the network, would already be a correction.
+    side, (x, y) = int(np.ptp(regions.iris, axis=0).max()) + 1, (regions.iris.min(0) + regions.iris.max(0)) // 2
+    return cv2.getRectSubPix(image * mask if part == "iris-only" else image, (side, side), (float(x), float(y)))
+
+
+def with_margin(picture: Array, side: int) -> Array:
+    """Resizes to the slightly larger square from which patches of this side are cut."""
+    return resized(picture, 2 * (side + 2 * round(side * (RESIZE_RATIO - 1) / 2),))
+
+
+def patch(square: Array, side: int, corner: tuple[int, ...] | None = None) -> Array:
+    """The network's input: the patch at `corner`, or in the middle."""
+    top, left = corner or 2 * ((len(square) - side) // 2,)
+    return standardised(square[top : top + side, left : left + side])
 
 
 @dataclass(frozen=True)
@@ -27,7 +56,7 @@ class StudyNetwork:
         return cv2.resize(logits, image.shape[::-1], interpolation=cv2.INTER_LINEAR) > 0
 
     def embedding(self, picture: Array) -> Array:
-        return self.network(patch(with_room(picture, self.shape[0]), self.shape[0]))
+        return self.network(patch(with_margin(picture, self.shape[0]), self.shape[0]))
 
 
 @dataclass(frozen=True)
@@ -39,7 +68,7 @@ class Models:
     unet: Segmenter | None = None
 
     def segmenter_for(self, yaw_deg: float) -> Segmenter:
-        """The one that learnt from the nearest angle."""
+        """Returns the segmenter that was trained on the nearest angle."""
         if not self.by_angle:
             return self.segmenter
         return self.by_angle[min(self.by_angle, key=lambda angle: abs(angle - yaw_deg))]

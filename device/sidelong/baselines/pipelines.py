@@ -1,45 +1,42 @@
-"""One image's way through a published pipeline."""
+"""Runs one image through one of the papers' pipelines."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.baselines.correction import by_ellipse, by_rotation, warped
+from sidelong.baselines.correction import by_ellipse, by_rotation, searched_gaze, warped
 from sidelong.baselines.features import Features
-from sidelong.baselines.inputs import part_of_eye
 from sidelong.baselines.iris_code import iris_code
-from sidelong.baselines.models import Models, Segmenter
-from sidelong.baselines.morphology import improved
+from sidelong.baselines.models import Models, Segmenter, part_of_eye
 from sidelong.baselines.names import RECIPES, TRUE_ANGLE, Recipe
-from sidelong.baselines.regions import Regions, regions_of
+from sidelong.baselines.regions import Regions, improved, regions_of
 from sidelong.baselines.rubber_sheet import circles_of, rubber_sheet
-from sidelong.baselines.searched_gaze import searched_gaze
 from sidelong.recognition.quality.gates import Refusal
 
 NO_RING = Refusal("no_ring", "rings_in_mask", 0, 1, "The mask shows no iris round a pupil.")
 
 
 @dataclass(frozen=True)
-class Masked:
+class MaskedImage:
     """An image and its mask, as taken or as corrected."""
 
     image: Array
     mask: Array
-    regions: Regions | None  # None: nothing more can be done with it
-    yaw_deg: float = float("nan")  # that it was corrected by
+    regions: Regions | None  # None if the mask has no pupil
+    yaw_deg: float = float("nan")  # the angle that it was corrected by
 
 
-def masked(image: Array, mask: Array, yaw_deg: float = float("nan")) -> Masked:
-    return Masked(image, mask, regions_of(mask), yaw_deg)
+def masked(image: Array, mask: Array, yaw_deg: float = float("nan")) -> MaskedImage:
+    return MaskedImage(image, mask, regions_of(mask), yaw_deg)
 
 
-def segmented(image: Array, segmenter: Segmenter) -> Masked:
+def segmented(image: Array, segmenter: Segmenter) -> MaskedImage:
     return masked(image, improved(segmenter(image)))
 
 
-def corrected(eye: Masked, yaw_deg: float | None, segmenter: Segmenter | None = None) -> Masked:
-    """Turned back by this yaw, or with None, by its ellipse. The mask is warped too, unless `segmenter` redraws it."""
+def corrected(eye: MaskedImage, yaw_deg: float | None, segmenter: Segmenter | None = None) -> MaskedImage:
+    """Warps to frontal by this yaw, or by the iris's ellipse if None. `segmenter`, if given, redraws the mask."""
     if eye.regions is None:
         return eye
     matrix = by_ellipse(eye.regions) if yaw_deg is None else by_rotation(yaw_deg, eye.image.shape)
@@ -48,7 +45,7 @@ def corrected(eye: Masked, yaw_deg: float | None, segmenter: Segmenter | None = 
     return masked(image, mask, float("nan") if yaw_deg is None else yaw_deg)
 
 
-def yaw_by(gaze: str, eye: Masked, models: Models) -> float | None:
+def estimate_yaw(gaze: str, eye: MaskedImage, models: Models) -> float | None:
     """The angle that one of CORRECTIONS finds. The ellipse needs none, and a mask with no ring counts as frontal."""
     if gaze == "ellipse":
         return None
@@ -57,27 +54,29 @@ def yaw_by(gaze: str, eye: Masked, models: Models) -> float | None:
     return models.gaze(eye.image, eye.regions) if gaze == "knn" else searched_gaze(eye.image, eye.regions)
 
 
-def coded(eye: Masked) -> Features | None:
+def gabor_features(eye: MaskedImage) -> Features | None:
     if eye.regions is None:
         return None
     return Features(iris_code(*rubber_sheet(eye.image, eye.mask, *circles_of(eye.regions))), eye.yaw_deg)
 
 
-def shown_part(eye: Masked, part: str) -> Array | None:
+def network_input(eye: MaskedImage, part: str) -> Array | None:
     if part == "full-eye":
         return eye.image
     return part_of_eye(part, eye.image, eye.mask, eye.regions) if eye.regions else None
 
 
-def prepared(recipe: Recipe, models: Models, image: Array, true_deg: float | None = None) -> tuple[Masked, Masked]:
+def prepared(
+    recipe: Recipe, models: Models, image: Array, true_deg: float | None = None
+) -> tuple[MaskedImage, MaskedImage]:
     """The image with its mask, before and after any correction."""
     eye = first_look = segmented(image, models.unet if recipe.unet and models.unet else models.segmenter)
     if recipe.training == "homogeneous":
-        stop = true_deg if recipe.gaze == TRUE_ANGLE else yaw_by("knn", eye, models)
+        stop = true_deg if recipe.gaze == TRUE_ANGLE else estimate_yaw("knn", eye, models)
         eye = segmented(image, models.segmenter_for(stop or 0.0))
     if not recipe.corrected:
         return eye, eye
-    yaw_deg = true_deg if recipe.gaze == TRUE_ANGLE else yaw_by(recipe.gaze, first_look, models)
+    yaw_deg = true_deg if recipe.gaze == TRUE_ANGLE else estimate_yaw(recipe.gaze, first_look, models)
     return eye, corrected(eye, yaw_deg, models.segmenter_for(0) if recipe.training == "frontal" else None)
 
 
@@ -86,6 +85,6 @@ def read(name: str, models: Models, image: Array, true_deg: float | None = None)
     recipe = RECIPES[name]
     taken, eye = prepared(recipe, models, image, true_deg)
     if recipe.part is None:
-        return taken.mask, coded(eye)
-    picture = shown_part(eye, recipe.part)
+        return taken.mask, gabor_features(eye)
+    picture = network_input(eye, recipe.part)
     return taken.mask, None if picture is None else Features(np.asarray(models.embedders[name](picture)), eye.yaw_deg)

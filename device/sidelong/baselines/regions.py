@@ -1,4 +1,4 @@
-"""Tells iris from pupil in a mask, by convex hulls (the segmentation paper, section 4)."""
+"""Cleans up a boolean iris mask, and finds its iris and pupil (the segmentation paper, sections 4 and 6)."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,37 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.baselines.morphology import bounds, depth, opened
 
-LASH_SHARE = 1 / 40  # of the frame's shorter side: pieces that a gap this wide parts are one iris
+MARGIN = 1 / 5  # of the frame's width at each side, and of its height at top and bottom
+BIG_DISC, SMALL_DISC = 1 / 20, 1 / 160  # radii, as shares of the frame's shorter side; the paper gives no sizes
+LASH_SHARE = 1 / 40  # of the frame's shorter side: pieces closer than this are one iris
 MIN_PUPIL_PX = 2.5  # radius
+
+
+def depth(mask: Array) -> Array:
+    """Each pixel's distance to the nearest one outside the mask."""
+    return cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+
+
+def bounds(mask: Array) -> tuple[slice, slice]:
+    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    return slice(top, top + height), slice(left, left + width)
+
+
+def opened(mask: Array, radius: float) -> Array:
+    """Erosion, then dilation, by a disc. By way of distances, a big disc costs no more than a small one."""
+    result, box = np.zeros_like(mask), bounds(mask)
+    if mask.any() and (core := depth(np.pad(mask[box], 1)) > radius).any():
+        result[box] = depth(~core)[1:-1, 1:-1] <= radius
+    return result
+
+
+def improved(mask: Array) -> Array:
+    """Removes stray patches from a mask, by the paper's two openings."""
+    middle = tuple(slice(round(MARGIN * side), side - round(MARGIN * side)) for side in mask.shape)
+    kept = opened(mask, BIG_DISC * min(mask.shape))
+    kept[middle] = mask[middle]
+    return opened(kept, SMALL_DISC * min(mask.shape))
 
 
 @dataclass(frozen=True)
@@ -28,7 +55,7 @@ def filled(outline: Array, shape: tuple[int, ...]) -> Array:
 
 
 def regions_of(mask: Array) -> Regions | None:
-    """None unless the mask has a piece with a hole, or a bay, that could be a pupil."""
+    """Finds the convex hulls of iris and pupil. Returns None if the mask has no hole or notch that could be a pupil."""
     if not mask.any():
         return None
     rows, columns = bounds(mask)
@@ -47,7 +74,7 @@ def regions_of(mask: Array) -> Regions | None:
 
 
 def sides(outline: Array) -> Array:
-    """The points where an outline runs more up than across. Lids leave the others."""
+    """Returns the points where an outline is steeper than 45 degrees. The lids distort the others."""
     step = max(len(outline) // 64, 2)
     across, up = np.abs(np.roll(outline, step, axis=0) - np.roll(outline, -step, axis=0)).T
     return outline[up >= across]

@@ -12,7 +12,7 @@ _HEADINGS = unit_circle(COLUMNS).astype(np.float32)
 _ACROSS = ((np.arange(ROWS, dtype=np.float32) + 0.5) / ROWS)[:, None, None]
 # The accumulator, in units of half the outline's longer side, about its middle.
 _CENTRES = np.stack(np.meshgrid(*2 * [np.linspace(-0.3, 0.3, 13)]), axis=-1).reshape(-1, 2)
-# A point votes for radii well to each side of its own. With less room, an ellipse goes to now one flank, now the other.
+# Each point votes for a range of radii. With a narrower one, the fit jumps between an ellipse's two sides.
 _RADIUS_STEP, _RADIUS_BINS, _VOTE_BINS = 0.05, 48, 5
 
 

@@ -41,7 +41,7 @@ def capture(
     as_json: AsJson = False,
 ) -> None:
     """Record one eye from each angle of the plan. Ctrl+C stops the arm and pauses the session."""
-    from sidelong.station.capture.sessions import overview
+    from sidelong.station.capture.study import overview
     from sidelong.station.station import Station
     from sidelong.store.names import clean_name
 
@@ -59,7 +59,7 @@ def capture(
         raise InputError(f"There is no session of the {eye.value} eye of {subject!r}")
     if not (resume or redo):
         study.check_fields(subject, values)
-    with at_the_rig(station):
+    with running_station(station):
         if resume or redo:
             station.recorder.resume(earlier[0].id, parse_angle(redo) if redo else None)
         else:
@@ -80,8 +80,8 @@ def parse_fields(typed: list[str] | None) -> dict[str, str]:
 
 
 @contextmanager
-def at_the_rig(station: "Station") -> Iterator[None]:
-    """Runs the station, with its stage homed. Being told to end, or losing the terminal, stops the arm."""
+def running_station(station: "Station") -> Iterator[None]:
+    """Runs the station with its stage homed. SIGTERM or SIGHUP stops the arm."""
     endings = (signal.SIGTERM, signal.SIGHUP)
     before = [signal.signal(ending, lambda number, _: sys.exit(128 + number)) for ending in endings]
     try:
@@ -97,8 +97,8 @@ def at_the_rig(station: "Station") -> Iterator[None]:
             signal.signal(ending, handler)
 
 
-def attend(station: "Station", going_on: Callable[[], bool]) -> None:
-    """Meanwhile, asks the operator to move a manual stage."""
+def prompt_manual_moves(station: "Station", going_on: Callable[[], bool]) -> None:
+    """Asks the operator to move a manual stage, for as long as `going_on` is true."""
     while going_on():
         if (wanted_deg := station.arm.state().wanted_deg) is not None:
             ask(f"Put the camera at {wanted_deg:+g} degrees. Is it there?", "The sweep is paused", default=True)
@@ -118,7 +118,7 @@ def _follow(station: "Station") -> "Progress":
         return progress.running
 
     while True:
-        attend(station, running)
+        prompt_manual_moves(station, running)
         progress = recorder.progress
         assert progress
         if not progress.alarm:

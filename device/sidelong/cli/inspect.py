@@ -50,7 +50,7 @@ def _reporting(faults: list[InputError]) -> Iterator[None]:
 
 
 def _inspect_file(pipeline: "Pipeline", file: Path, pictures: Path | None, as_json: bool) -> bool:
-    """Whether any eye in it is usable. `pictures` is how their paths begin."""
+    """Prints each eye in a file, and returns whether any is usable. `pictures` is the prefix of the images' paths."""
     from sidelong.recognition.summary import iso_quality, summary
     from sidelong.store.formats.frames import read_frames
     from sidelong.store.samples import samples_in

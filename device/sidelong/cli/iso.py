@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sidelong.store.formats.iso import IrisImage
 
 
-class Profile(str, Enum):
+class RecordProfile(str, Enum):
     whole = "whole"
     registration = "mosip-registration"
     authentication = "mosip-auth"
@@ -25,8 +25,8 @@ def pack(
         typer.Option(parser=Side, metavar="left|right", help="Once for all the images, or once for each."),
     ] = None,
     profile: Annotated[
-        Profile, typer.Option(help="Every frame, whole and lossless; or one eye's best frame, as MOSIP takes it.")
-    ] = Profile.whole,
+        RecordProfile, typer.Option(help="Every frame, whole and lossless; or one eye's best frame, as MOSIP takes it.")
+    ] = RecordProfile.whole,
     models: Models = None,
 ) -> None:
     """Write images into one record. An image from another record keeps its eye label."""
@@ -36,7 +36,7 @@ def pack(
     sides = [side.value for side in eye] if eye else [""]
     if len(sides) not in (1, len(images)):
         raise InputError(f"Give --eye once, or once for each of the {len(images)} images")
-    if profile == Profile.whole:
+    if profile == RecordProfile.whole:
         paired = zip(images, sides * (len(images) // len(sides)), strict=True)
         packed = [image for path, side in paired for image in _whole_frames(path, side)]
     elif len(images) == 1:
@@ -65,7 +65,7 @@ def _whole_frames(path: Path, eye: str) -> list["IrisImage"]:
     return images
 
 
-def _for_mosip(path: Path, eye: str, profile: Profile, models: Path | None) -> "IrisImage":
+def _for_mosip(path: Path, eye: str, profile: RecordProfile, models: Path | None) -> "IrisImage":
     from sidelong.store.formats.mosip import for_authentication, for_registration
     from sidelong.store.samples import best_of, frame_pixels, read_samples
 
@@ -73,7 +73,7 @@ def _for_mosip(path: Path, eye: str, profile: Profile, models: Path | None) -> "
     if sample.reading.refusal:
         warn(f"{sample.name}: {sample.reading.refusal}")
         raise typer.Exit(Status.NO_IRIS)
-    prepared = for_registration if profile == Profile.registration else for_authentication
+    prepared = for_registration if profile == RecordProfile.registration else for_authentication
     return prepared(frame_pixels(Path(sample.source), sample.frame_number), sample.reading, sample.eye or eye)
 
 

@@ -33,7 +33,7 @@ def simulate(
 ) -> None:
     """Write a labelled data set of simulated eyes, or of real ones turned through a simulated cornea."""
     from sidelong.evaluation.workers import map_on_cores, map_with_pipeline
-    from sidelong.simulator.dataset import SIDES, Shot, deal_angles, write_simulated, write_turned
+    from sidelong.simulator.dataset import SIDES, ImageSpec, assign_angles, write_simulated, write_turned
     from sidelong.simulator.presentations import ATTACKS, Presentation
     from sidelong.simulator.scene import MAX_YAW_DEG
     from sidelong.store.datasets.manifest import NAME, read_manifest, write_manifest
@@ -57,7 +57,7 @@ def simulate(
         captures = read_manifest(source)
         if turned := next((row for row in captures if row.angle), None):
             raise InputError(f"--from takes frontal captures, but {turned.path} is at {turned.angle:g} degrees")
-        work = list(zip(range(len(captures)), captures, deal_angles(captures, stops, seed), strict=True))
+        work = list(zip(range(len(captures)), captures, assign_angles(captures, stops, seed), strict=True))
         rows = list(map_with_pipeline(partial(write_turned, folder, seed), work, models, jobs, "Turning"))
         for capture, row in zip(captures, rows, strict=True):
             if row is None:
@@ -66,7 +66,7 @@ def simulate(
         plan = product(range(1, (subjects or 10) + 1), SIDES, enumerate(stop for stop in stops for _ in range(frames)))
         kinds: list[Presentation] = ["live", *(kind for kind in ATTACKS if {kind, "all"} & asked)]
         shots = [
-            Shot(subject, side, number, None if wild else stop, kind)
+            ImageSpec(subject, side, number, None if wild else stop, kind)
             for subject, side, (number, stop) in plan
             for kind in kinds
         ]

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidelong.cli.capture import Angles, Fields, Visit, at_the_rig, attend, parse_fields
+from sidelong.cli.capture import Angles, Fields, Visit, parse_fields, prompt_manual_moves, running_station
 from sidelong.cli.common import AsJson, Eye, MaybeConfig, Models, Side, ask, show, warn
 from sidelong.cli.gallery_options import GalleryOptions, Yes, actor, open_rig
 from sidelong.errors import InputError
 
 if TYPE_CHECKING:
-    from sidelong.station.capture.roster import Gap
-    from sidelong.station.capture.study import Study
+    from sidelong.station.capture.study import Gap, Study
 
 SessionId = Annotated[str, typer.Argument(metavar="SESSION", help="Its id, as `sidelong study sessions` lists it.")]
 
@@ -30,7 +29,7 @@ def _columns(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _in_words(session: dict[str, Any]) -> list[str]:
+def _describe(session: dict[str, Any]) -> list[str]:
     state = f"{session['images']} images" + (f", {session['owed']} takes to go" if session["owed"] else "")
     label = session["id"], session["subject"], session["eye"], f"visit {session['visit'] or 1}"
     return [*label, session["damaged"] or state, " ".join(map("=".join, session["fields"].items()))]
@@ -44,7 +43,7 @@ def _warn_of_damage(study: "Study") -> None:
 def sessions(where: GalleryOptions, config: MaybeConfig = None, as_json: AsJson = False) -> None:
     """List the recorded sessions, the newest first."""
     listed = _open(config, where).sessions()
-    show(as_json, listed, _columns([*map(_in_words, listed)]) or "No session is recorded")
+    show(as_json, listed, _columns([*map(_describe, listed)]) or "No session is recorded")
 
 
 def _gap(gap: "Gap") -> str:
@@ -79,35 +78,34 @@ def relabel(
     as_json: AsJson = False,
 ) -> None:
     """Correct one session's subject, eye, visit or fields."""
-    from sidelong.station.capture.sessions import overview
-    from sidelong.station.capture.study import Relabelling
+    from sidelong.station.capture.study import Relabelling, overview
 
     if not (subject or eye or visit or fields):
         raise InputError("Give what is to change: --subject, --eye, --visit or --field")
     study = _open(config, where)
     change = Relabelling(subject=subject, eye=eye.value if eye else None, visit=visit, fields=parse_fields(fields))
     changed = overview(study.relabel(session, change, actor()))
-    show(as_json, changed, _columns([_in_words(changed)]))
+    show(as_json, changed, _columns([_describe(changed)]))
 
 
 def cancel_redo(where: GalleryOptions, session: SessionId, config: MaybeConfig = None, as_json: AsJson = False) -> None:
     """Give up a session's unfinished retakes, and keep the frames that it had."""
-    from sidelong.station.capture.sessions import overview
+    from sidelong.station.capture.study import overview
 
     changed = overview(_open(config, where).cancel_retakes(session))
-    show(as_json, changed, _columns([_in_words(changed)]))
+    show(as_json, changed, _columns([_describe(changed)]))
 
 
 def delete(
     where: GalleryOptions, session: SessionId, yes: Yes = False, config: MaybeConfig = None, as_json: AsJson = False
 ) -> None:
     """Erase one session, and the dashboard's reports that were made from it."""
-    from sidelong.station.capture.sessions import overview
+    from sidelong.station.capture.study import overview
 
     study = _open(config, where)
     study.captures.folder(session)
     if not yes:
-        described = ", ".join(filter(None, _in_words(overview(study.captures.look(session)))))
+        described = ", ".join(filter(None, _describe(overview(study.captures.look(session)))))
         ask(f"Erase {described}?", "Nothing was erased. Answer yes, or pass --yes")
     study.delete(session, actor())
     show(as_json, {"deleted": session}, f"Erased session {session}")
@@ -141,9 +139,9 @@ def calibrate(
         found = calibration.calibrate(calibration.recorded_yaws(_open(config, where).captures.read(session)))
     elif config:
         station = Station(open_rig(config, where, models))
-        with ThreadPoolExecutor(1) as pool, at_the_rig(station):
+        with ThreadPoolExecutor(1) as pool, running_station(station):
             sweep = pool.submit(station.capturing.calibrate, angles)
-            attend(station, lambda: not sweep.done())
+            prompt_manual_moves(station, lambda: not sweep.done())
         found = sweep.result()
     else:
         raise InputError("Give the rig to sweep (--config), or a recorded session (--session)")

@@ -1,4 +1,4 @@
-"""Error rates by the stage's angle."""
+"""Error rates by the stage's angle, and EER against angle as the papers measure it."""
 
 from itertools import product
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.evaluation.intervals import middle_95, resampled_subjects
+from sidelong.evaluation.intervals import percentile_interval, resampled_subjects
 from sidelong.evaluation.pairs import Pairs
 from sidelong.evaluation.rates import crossed, rates
 from sidelong.evaluation.scoring import Run
@@ -15,12 +15,12 @@ MAX_STOPS = 25
 
 
 def stops_of(angles: Array) -> Array:
-    """The angles themselves; or, when nearly every image has its own, the nearest ten degrees."""
+    """Returns the angles themselves, or rounds them to ten degrees if nearly every image has its own."""
     return angles if len(np.unique(angles[~np.isnan(angles)])) <= MAX_STOPS else np.round(angles / 10) * 10 + 0.0
 
 
 def by_angle(run: Run, pairs: Pairs, threshold: float, directed: bool) -> dict[str, Any] | None:
-    """If `directed`, each pair's first image is the enrolled one. Otherwise either may be."""
+    """Breaks the rates down by angle. If `directed`, each pair's first image is the enrolled one."""
     angles = np.array([row.angle if row.presentation == "live" else None for row in run.rows], float)
     if np.isnan(angles).all():
         return None
@@ -28,13 +28,13 @@ def by_angle(run: Run, pairs: Pairs, threshold: float, directed: bool) -> dict[s
     present = np.unique(stops[~np.isnan(stops)]).tolist()
     first, second = stops[pairs.first], stops[pairs.second]
     apart = np.abs(first - second).round(3)
-    misses = np.abs([template.yaw_deg if template else np.nan for template in run.templates] - angles)
+    errors = np.abs([template.yaw_deg if template else np.nan for template in run.templates] - angles)
 
     def of(chosen: Array) -> dict[str, Any]:
         return rates(pairs.where(chosen), threshold)
 
     def gaze(chosen: Array) -> dict[str, Any]:
-        return _mean_error(misses[chosen], pairs.subjects[chosen])
+        return _mean_error(errors[chosen], pairs.subjects[chosen])
 
     cells = crossed(pairs, np.where(np.isnan(stops), -1, np.searchsorted(present, stops)), threshold, directed)
     return {
@@ -45,10 +45,10 @@ def by_angle(run: Run, pairs: Pairs, threshold: float, directed: bool) -> dict[s
     }
 
 
-def _mean_error(misses: Array, subjects: Array) -> dict[str, Any]:
-    subjects, misses = subjects[~np.isnan(misses)], misses[~np.isnan(misses)]
-    if not len(misses):
+def _mean_error(errors: Array, subjects: Array) -> dict[str, Any]:
+    subjects, errors = subjects[~np.isnan(errors)], errors[~np.isnan(errors)]
+    if not len(errors):
         return {"yaw_error_deg": None, "yaw_error_interval": None}
     weights = resampled_subjects(int(subjects.max()) + 1)[:, subjects]
-    means = [float(np.average(misses, weights=drawn)) for drawn in weights if drawn.any()]
-    return {"yaw_error_deg": float(misses.mean()), "yaw_error_interval": middle_95(np.array(means))}
+    means = [float(np.average(errors, weights=drawn)) for drawn in weights if drawn.any()]
+    return {"yaw_error_deg": float(errors.mean()), "yaw_error_interval": percentile_interval(np.array(means))}

@@ -14,7 +14,7 @@ from sidelong.store.datasets.manifest import Row
 
 
 def _difference(one: Pairs, other: Pairs) -> dict[str, Any]:
-    """Over the pairs that both tried: another tool's table may leave some out."""
+    """Compares two EERs over the pairs that both systems scored, as another tool's table may omit some."""
     keys = [pairs.first.astype(np.int64) * len(pairs.eyes) + pairs.second for pairs in (one, other)]
     _, ours, theirs = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
     one, other = one.where(ours), other.where(theirs)
@@ -25,7 +25,7 @@ def _difference(one: Pairs, other: Pairs) -> dict[str, Any]:
 
 
 def compared(rows: Sequence[Row], systems: Mapping[str, Pairs], thresholds: Mapping[str, float]) -> dict[str, Any]:
-    """Each difference is from the first system. Only a system with a threshold of its own has rates at one."""
+    """Gives each system's rates, and its EER's difference from the first's. Rates at a threshold need a calibrated one."""
     angles, (leading, reference) = stops(rows), next(iter(systems.items()))
 
     def of(name: str, pairs: Pairs) -> dict[str, Any]:

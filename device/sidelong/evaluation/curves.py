@@ -23,11 +23,11 @@ def within(pairs: Pairs, angles: Array, degrees: float) -> Pairs:
 
 
 def same_angle(pairs: Pairs, angles: Array) -> Curve:
-    """Over the pairs with both images at one angle."""
+    """Returns the EER at each angle, over the pairs with both images at that angle."""
     alike = within(pairs, angles, 0)
     return {f"{a:g}": eer(alike.where(angles[alike.first] == a)) for a in np.unique(angles[~np.isnan(angles)])}
 
 
 def up_to_difference(pairs: Pairs, angles: Array) -> Curve:
-    """Over the pairs whose angles differ by no more than each limit."""
+    """Returns the EER over the pairs whose angles differ by no more than each limit."""
     return {} if np.isnan(angles).all() else {f"{most}": eer(within(pairs, angles, most)) for most in DIFFERENCES_DEG}

@@ -29,7 +29,7 @@ def _in_order(values: list[str]) -> list[str]:
 
 
 def by_value(run: Run, pairs: Pairs, values: list[str | None], threshold: float, directed: bool) -> dict[str, Any]:
-    """A pair has a value if both its images do; or if `directed`, if its probe does."""
+    """Breaks the rates down by a column. A pair has a value if both images do, or if `directed`, if its probe does."""
     present = _in_order([value for value in dict.fromkeys(values) if value is not None])
     places = {value: number for number, value in enumerate(present)}
     numbers = np.array([-1 if value is None else places[value] for value in values])

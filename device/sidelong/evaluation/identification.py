@@ -1,4 +1,4 @@
-"""One probe against everyone: the CMC, and FNIR against FPIR as NIST's IREX defines them."""
+"""One-to-many search: the CMC, and FNIR against FPIR as NIST's IREX defines them."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -38,7 +38,7 @@ def searches_of(run: Run, protocol: Protocol) -> Searches:
 
 
 def identification(run: Run, protocol: Protocol, searches: Searches) -> dict[str, Any] | None:
-    """Each probe searches the gallery; and again with its own eye taken out, which gives the non-mated searches.
+    """Searches with each probe twice: with its own eye in the gallery (mated), and without (non-mated).
 
     A refused probe, or an eye that failed to enrol, is a miss at every rank and threshold.
     """

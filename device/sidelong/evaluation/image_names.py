@@ -8,8 +8,8 @@ from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import SUFFIXES
 
 
-class ImageNames:
-    """Finds a row by as much of the end of its path as tells it from the others, whatever the suffix."""
+class ImageLookup:
+    """Finds a manifest's image by any unambiguous ending of its path, whatever the suffix."""
 
     def __init__(self, rows: list[Row]) -> None:
         self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""How far a mask is from its reference."""
+"""Segmentation errors against a reference mask."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields

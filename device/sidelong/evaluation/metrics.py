@@ -17,7 +17,7 @@ def det_curve(pairs: Pairs) -> tuple[Array, Array]:
 
 
 def det_points(pairs: Pairs) -> dict[str, list[float]] | None:
-    """Enough of the curve to draw it on logarithmic axes."""
+    """Thins the DET curve to the points needed to draw it on logarithmic axes."""
     if not pairs.measurable:
         return None
     fmr, fnmr = det_curve(pairs)
@@ -27,7 +27,7 @@ def det_points(pairs: Pairs) -> dict[str, list[float]] | None:
 
 
 def histogram(pairs: Pairs) -> dict[str, list[float]]:
-    """Of the pairs that have a distance."""
+    """Counts genuine and impostor distances, without the pairs that have a refused image."""
     measured = pairs.compared
     edges = np.linspace(0, float(pairs.distance[measured].max(initial=0.65)), 131)
     genuine, impostor = (np.histogram(pairs.distance[measured & (pairs.genuine == k)], edges)[0] for k in (True, False))
@@ -35,7 +35,7 @@ def histogram(pairs: Pairs) -> dict[str, list[float]]:
 
 
 def equal_error_rate(fmr: Array, fnmr: Array) -> float:
-    """Where the two curves cross, taking each as straight between thresholds."""
+    """Returns the rate at which FMR and FNMR cross, interpolating linearly between thresholds."""
     return float(np.interp(0, fmr - fnmr, fmr))
 
 
@@ -44,7 +44,7 @@ def eer(pairs: Pairs) -> float | None:
 
 
 def equal_error_threshold(pairs: Pairs) -> float:
-    """For a scale that has no calibrated threshold: the least distance at which FMR has caught up with FNMR."""
+    """Returns the smallest distance at which FMR reaches FNMR, for a system with no calibration."""
     measured = np.unique(pairs.distance[pairs.compared])
     if not len(measured):
         return 0.0
@@ -60,7 +60,7 @@ def fnmr_at(fmr: Array, fnmr: Array, rate: float) -> float:
 
 
 def d_prime(pairs: Pairs) -> float | None:
-    """Over the pairs that have a distance."""
+    """Returns the decidability index, without the pairs that have a refused image."""
     genuine, impostor = (pairs.distance[(pairs.genuine == kind) & pairs.compared] for kind in (True, False))
     if min(len(genuine), len(impostor)) < 2 or not (spread := np.sqrt((genuine.var() + impostor.var()) / 2)):
         return None

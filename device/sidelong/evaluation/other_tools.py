@@ -10,9 +10,9 @@ import numpy as np
 
 from sidelong.baselines.features import Features
 from sidelong.baselines.iris_code import HammingMatcher
-from sidelong.baselines.pipelines import coded, masked
+from sidelong.baselines.pipelines import gabor_features, masked
 from sidelong.errors import InputError
-from sidelong.evaluation.image_names import ImageNames
+from sidelong.evaluation.image_names import ImageLookup
 from sidelong.evaluation.masks import read_mask
 from sidelong.evaluation.pairs import REFUSED, Pairs
 from sidelong.evaluation.scoring import scored
@@ -21,14 +21,14 @@ from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import SUFFIXES, read_image
 from sidelong.store.formats.tables import records
 
-Tool = Callable[[list[Row], Pairs, int | None], Pairs]  # gives these pairs of these rows its distances, on some cores
+Tool = Callable[[list[Row], Pairs, int | None], Pairs]  # fills in the pairs' distances; the int is `jobs`
 MAX_SCORE_BYTES = 1_000_000_000
 SIGNS = {"distance": 1, "similarity": -1}
 
 
 def open_tools(rows: list[Row], masks: Sequence[Path], scores: Sequence[Path]) -> dict[str, Tool]:
-    """Each by the name of its folder or file. Faults show here, before any image is read."""
-    images = ImageNames(rows)
+    """Opens each tool's results, named after its folder or file, so that errors show before any image is read."""
+    images = ImageLookup(rows)
     tools: dict[str, Tool] = {
         f"{folder.resolve().name} (masks)": partial(_by_masks, _mask_files(folder, images)) for folder in masks
     }
@@ -38,7 +38,7 @@ def open_tools(rows: list[Row], masks: Sequence[Path], scores: Sequence[Path]) -
     return tools
 
 
-def _mask_files(folder: Path, images: ImageNames) -> dict[Path, Path]:
+def _mask_files(folder: Path, images: ImageLookup) -> dict[Path, Path]:
     files: dict[Path, Path] = {}
     for file in sorted(folder.rglob("*")):
         image = images.named(str(file.relative_to(folder))) if file.suffix.lower() in SUFFIXES else None
@@ -54,17 +54,17 @@ def _code(job: tuple[Path, Path | None]) -> Features | None:
     if mask is None:
         return None
     image = read_image(path)
-    return coded(masked(image, read_mask(mask, image.shape)))
+    return gabor_features(masked(image, read_mask(mask, image.shape)))
 
 
 def _by_masks(files: dict[Path, Path], rows: list[Row], pairs: Pairs, jobs: int | None) -> Pairs:
-    """Through the segmentation paper's circles, code and distance. An image with no mask is refused."""
+    """Scores pairs with these masks and the segmentation paper's Gabor code. An image with no mask is refused."""
     codes = map_on_cores(_code, [(row.path, files.get(row.path)) for row in rows], jobs, "Reading masks")
     return scored(pairs, HammingMatcher(), list(codes))
 
 
-def _distances(path: Path, images: ImageNames) -> dict[tuple[Path, Path], float]:
-    """Scaled to lie between 0 and 1. A blank score is a failure."""
+def _distances(path: Path, images: ImageLookup) -> dict[tuple[Path, Path], float]:
+    """Reads a table of scores, as distances scaled to lie between 0 and 1. A blank score is a failure."""
     raw: dict[tuple[Path, Path], float] = {}
     known: dict[str, Path | None] = {}
     for line, cells in records(path, ("first", "second"), list(SIGNS), MAX_SCORE_BYTES):

@@ -23,7 +23,7 @@ def eyes_of(rows: Sequence[Row]) -> Array:
 
 
 def grouped(members: Array, keys: Array) -> dict[int, Array]:
-    """The members that have each key, in their order."""
+    """Groups `members` by their keys, keeping their order."""
     order = np.argsort(keys, kind="stable")
     present, starts = np.unique(keys[order], return_index=True)
     return dict(zip(present.tolist(), np.split(members[order], starts[1:]), strict=False))
@@ -45,7 +45,7 @@ class Pairs:
 
     @classmethod
     def between(cls, rows: Sequence[Row], first: Array, second: Array, distance: Array | None = None) -> Pairs:
-        """A distance is NaN where an image was refused. With none, the pairs are yet to be scored."""
+        """Pairs the rows `first` and `second`. `distance` is NaN where an image was refused, and None if unscored."""
         eyes, subjects = eyes_of(rows), numbered([row.subject for row in rows])
         distance = np.zeros(len(first), np.float32) if distance is None else np.nan_to_num(distance, nan=REFUSED)
         return cls(first, second, distance, eyes[first] == eyes[second], subjects, eyes)
@@ -63,10 +63,10 @@ class Pairs:
 
     @property
     def impostor(self) -> Array:
-        """The pairs that could have been false matches. Counting those with a refused image would dilute the rate."""
+        """Impostor pairs that were compared. Counting those with a refused image would dilute the FMR."""
         return ~self.genuine & self.compared
 
     @property
     def measurable(self) -> bool:
-        """Whether there are both error rates to trade off."""
+        """Whether there are both genuine and impostor pairs."""
         return bool(self.genuine.any() and self.impostor.any())

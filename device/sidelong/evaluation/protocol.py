@@ -7,7 +7,7 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.evaluation.image_names import ImageNames
+from sidelong.evaluation.image_names import ImageLookup
 from sidelong.evaluation.pairs import Pairs, eyes_of, grouped, numbered
 from sidelong.store.datasets.manifest import MAX_BYTES, Row
 from sidelong.store.files import read_text
@@ -34,14 +34,14 @@ class Protocol:
 
     @property
     def searches(self) -> Array:
-        """The probes that are held against all of an eye's enrolled images at once."""
+        """The probes that are compared with all of an eye's enrolled images at once."""
         if not self.across_visits:
             return np.flatnonzero(self.probes)
-        sittings = self.eyes.astype(np.int64) * len(self.rows) + self.visits
-        return np.flatnonzero(self.probes & ~np.isin(sittings, sittings[self.enrolled]))
+        eye_visits = self.eyes.astype(np.int64) * len(self.rows) + self.visits
+        return np.flatnonzero(self.probes & ~np.isin(eye_visits, eye_visits[self.enrolled]))
 
     def counted(self, pairs: Pairs) -> Pairs:
-        """Of pairs of bona fide images, those that the rates are over. If `directed`, the enrolled image is first."""
+        """Selects the pairs that the rates are measured on. If `directed`, the enrolled image is put first."""
         if self.across_visits:
             pairs = pairs.where(~pairs.genuine | (self.visits[pairs.first] != self.visits[pairs.second]))
         if not self.directed:
@@ -52,7 +52,7 @@ class Protocol:
 
 
 def column_values(rows: list[Row], column: str) -> list[str]:
-    """Blank where a row's own manifest lacks the column."""
+    """Returns each row's value in a column, blank where the row's own manifest lacks the column."""
     known, wanted = {heading: None for row in rows for heading in row.columns}, column.strip().lower()
     if wanted not in known:
         raise InputError(f"The manifest has no column {column!r}; it has {', '.join(known)}")
@@ -67,7 +67,7 @@ def _listed(rows: list[Row], file: Path) -> Array:
             names = list(enumerate(read_text(file, MAX_BYTES).splitlines(), 1))
         except UnicodeDecodeError as error:
             raise InputError(f"Cannot read {file}: it is not UTF-8 text") from error
-    images = ImageNames(rows)
+    images = ImageLookup(rows)
     found = {(line, name): images.named(name) for line, name in names if name.strip()}
     if unknown := next((place for place, path in found.items() if path is None), None):
         raise InputError(f"{file}, line {unknown[0]}: {unknown[1]!r} is not an image of the manifest")
@@ -89,7 +89,7 @@ def _selected(rows: list[Row], selection: Selection) -> Array:
 
 
 def _first_images(eyes: Array, visits: Array, live: Array, across_visits: bool) -> Array:
-    """Each eye's first visit; or if it came once, the first half of its images."""
+    """Enrols each eye's first visit, or the first half of its images if it has only one visit."""
     enrolled = np.zeros(len(eyes), bool)
     for images in grouped(np.flatnonzero(live), eyes[live]).values():
         first_visit = images[visits[images] == visits[images[0]]]
@@ -116,7 +116,7 @@ def protocol_of(rows: list[Row], enrol: Selection | None, probe: Selection | Non
 
 
 def require_genuine_pair(protocol: Protocol, manifest: Path) -> None:
-    """A set of presentation attacks has something to measure without one."""
+    """Raises if the set has neither a genuine pair nor a presentation attack to measure."""
     if np.isin(protocol.eyes[protocol.searches], protocol.eyes[protocol.enrolled]).any():
         return
     if protocol.directed or protocol.across_visits:

@@ -12,7 +12,7 @@ from sidelong.evaluation.pairs import Pairs, grouped
 
 
 def share(name: str, pairs: Pairs, chosen: Array) -> dict[str, Any]:
-    """A rate is None where there is no pair to measure it on."""
+    """Returns the fraction of pairs that are chosen, with its interval. Both are None if there are no pairs."""
     return {name: float(chosen.mean()) if len(pairs) else None, f"{name}_interval": share_interval(pairs, chosen)}
 
 
@@ -31,13 +31,13 @@ def rates(pairs: Pairs, threshold: float) -> dict[str, Any]:
 
 
 def rates_by(pairs: Pairs, keys: Array, wanted: list[int], threshold: float) -> dict[int, dict[str, Any]]:
-    """Over the pairs that have each of the wanted keys."""
+    """Returns the rates over the pairs that have each of the wanted keys."""
     members, none = grouped(np.arange(len(pairs)), keys), np.zeros(0, int)
     return {key: rates(pairs.where(members.get(key, none)), threshold) for key in wanted}
 
 
 def crossed(pairs: Pairs, values: Array, threshold: float, directed: bool) -> dict[tuple[int, int], dict[str, Any]]:
-    """By the value of the enrolled image, then the probe's. `values` numbers each row's, or is -1 where it has none.
+    """Tabulates rates by the enrolled image's value and the probe's. `values` numbers each row's; -1 is none.
 
     Unless `directed`, either image of a pair may be the enrolled one, and the table is symmetric as distances are.
     """

@@ -11,16 +11,18 @@ SAMPLE = 5_000_000  # of each kind
 
 
 def _among(members: Array, share: float, rng: np.random.Generator) -> Array:
-    """About that share of their pairs, as two rows: seated in a shuffled ring, each meets those some seats on."""
+    """Samples about that share of all pairs, as two rows, by shuffling the members and pairing them at random offsets."""
     ring, count = rng.permutation(members), len(members)
     steps = rng.permutation(np.arange(1, count // 2 + 1))[: int(share * (count // 2) + rng.random())]
-    seats = [np.arange(step if 2 * step == count else count) for step in steps]  # half way round, each meets twice
-    met = [np.stack([ring[at], ring[(at + step) % count]]) for at, step in zip(seats, steps, strict=True)]
+    starts = [
+        np.arange(step if 2 * step == count else count) for step in steps
+    ]  # at half the ring, each pair would appear twice
+    met = [np.stack([ring[at], ring[(at + step) % count]]) for at, step in zip(starts, steps, strict=True)]
     return np.sort(np.concatenate([np.zeros((2, 0), np.int32), *met], axis=1), axis=0)
 
 
 def sampled_pairs(rows: list[Row]) -> tuple[Pairs, dict[str, int]]:
-    """The pairs, yet to be scored, and how many of each kind the set has."""
+    """Samples pairs from a set with too many to compare. Also returns how many of each kind the set has."""
     rng, eyes = np.random.default_rng(0), eyes_of(rows)
     order, counts = np.argsort(eyes, kind="stable").astype(np.int32), np.bincount(eyes)
     genuine = int((counts * (counts - 1) // 2).sum())

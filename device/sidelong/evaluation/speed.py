@@ -28,7 +28,7 @@ def simulated(width: int, height: int, iris_px: float, yaw_deg: float) -> Array:
 def stage_times_ms(
     pipeline: Pipeline, images: Sequence[Array], repeats: int, tracked: bool = False
 ) -> dict[str, float]:
-    """Means, since key frames cost more. With `tracked`, each image is read as a video of itself."""
+    """Returns each stage's mean time, which includes key frames. With `tracked`, each image is read as a video."""
     laps = []
     for image in images:
         reading = pipeline.read(image)
@@ -38,7 +38,7 @@ def stage_times_ms(
     return {stage: fmean(lap[stage] for lap in laps if stage in lap) for stage in max(laps, key=len)}
 
 
-def _each_second(count: int, work: Callable[[], object], repeats: int) -> float:
+def _rate_per_s(count: int, work: Callable[[], object], repeats: int) -> float:
     work()
     seconds = []
     for _ in range(repeats):
@@ -54,4 +54,4 @@ def matching_rates(pipeline: Pipeline, template: Template, repeats: int) -> dict
     exact = partial(pipeline.matcher.measure, pipeline.matcher.stack([template]), same, same)
     sketches = np.ones((shape[0], SIZE, BLOCK), np.int8)
     coarse = partial(score_sketches, sketches, probe_of(template.codes[0]), np.zeros(shape, np.float32))
-    return {"exact": _each_second(PAIRS, exact, repeats), "coarse": _each_second(SKETCHES, coarse, repeats)}
+    return {"exact": _rate_per_s(PAIRS, exact, repeats), "coarse": _rate_per_s(SKETCHES, coarse, repeats)}

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 
 from sidelong.arrays import Array
 from sidelong.baselines.ablations import AblatedPipeline
+from sidelong.baselines.correction import NearestGaze
 from sidelong.baselines.models import Models, StandIn, StudyNetwork
 from sidelong.baselines.names import TRIPLETS
-from sidelong.baselines.nearest_gaze import NearestGaze
 from sidelong.errors import InputError
 from sidelong.inference.bundle import load_bundle
 from sidelong.inference.onnx_runtime import OnnxNetwork
@@ -30,15 +30,15 @@ def refinenet_at(angle: float) -> str:
     return f"{REFINENET}@{angle:g}"
 
 
-class _Network(BaseModel):
+class _NetworkFile(BaseModel):
     shape: tuple[int, ...]
     sha256: str
 
 
-class _Index(BaseModel):
+class _FoldIndex(BaseModel):
     format: Literal[1]
     subjects: list[str]
-    networks: dict[str, _Network]
+    networks: dict[str, _NetworkFile]
     measures: list[list[float]]
     angles: list[float]
 
@@ -92,7 +92,7 @@ def stand_ins(bundle: Path | None = None) -> Models:
 
 def load_study_models(folder: Path) -> StudyModels:
     """The shipped segmenter stands in where the study trained none."""
-    index = read_json(folder / INDEX, _Index)
+    index = read_json(folder / INDEX, _FoldIndex)
     networks = {
         name: StudyNetwork(_LazyNetwork(folder / f"{name}.onnx", entry.sha256), entry.shape)
         for name, entry in index.networks.items()

@@ -9,9 +9,9 @@ from pathlib import Path
 from sidelong.errors import InputError
 from sidelong.inference import onnx_runtime
 from sidelong.inference.calibration import Calibration
-from sidelong.inference.gpu import open_gpu
-from sidelong.inference.graphs import EarlierEncoder, Index, read_index
+from sidelong.inference.graphs import BundleIndex, EarlierEncoder, read_index
 from sidelong.inference.network import BackendError, Network
+from sidelong.inference.tensor_rt import open_gpu
 
 SHIPPED = Path(__file__).parents[1] / "models"
 BACKENDS = ("auto", "onnxruntime", "tensorrt")
@@ -29,16 +29,16 @@ class Bundle:
     calibration: dict[str, Calibration]  # by pipeline
     earlier_encoders: tuple[tuple[EarlierEncoder, Network], ...]
     folder: Path
-    backend: str  # for people: the back end, the device and the precision
+    backend: str  # for display: the back end, the device and the precision
     fallback: str | None  # why "auto" did not choose TensorRT
 
 
 def load_bundle(folder: Path | None = None, backend: str = "auto", precision: str = "auto") -> Bundle:
-    """The bundle in `folder`, or the shipped one.
+    """Loads the bundle in `folder`, or the shipped one.
 
-    SIDELONG_BACKEND and SIDELONG_PRECISION settle what is left on "auto", and so reach worker processes too.
+    SIDELONG_BACKEND and SIDELONG_PRECISION replace "auto", which lets worker processes inherit the choice.
     """
-    backend, precision = _chosen(backend, "SIDELONG_BACKEND"), _chosen(precision, "SIDELONG_PRECISION")
+    backend, precision = _setting(backend, "SIDELONG_BACKEND"), _setting(precision, "SIDELONG_PRECISION")
     if backend not in BACKENDS:
         raise InputError(f"There is no back end {backend!r}; choose from {', '.join(BACKENDS)}")
     index, fallback = read_index(folder or SHIPPED), None
@@ -56,11 +56,11 @@ def load_bundle(folder: Path | None = None, backend: str = "auto", precision: st
     return _bundle(index, networks, f"{onnx_runtime.NAME}, CPU, {precision.upper()}", fallback)
 
 
-def _chosen(given: str, variable: str) -> str:
+def _setting(given: str, variable: str) -> str:
     return (os.environ.get(variable) or given).lower() if given == "auto" else given
 
 
-def _on_gpu(index: Index, precision: str) -> Bundle:
+def _on_gpu(index: BundleIndex, precision: str) -> Bundle:
     gpu = open_gpu()
     from sidelong.inference.tensor_rt import TensorRtNetwork
 
@@ -70,7 +70,7 @@ def _on_gpu(index: Index, precision: str) -> Bundle:
     return _bundle(index, networks, f"TensorRT {gpu.trt.__version__}, {gpu.name}, {precision.upper()}", None)
 
 
-def _bundle(index: Index, networks: Mapping[str, Network], backend: str, fallback: str | None) -> Bundle:
+def _bundle(index: BundleIndex, networks: Mapping[str, Network], backend: str, fallback: str | None) -> Bundle:
     def network_of(entry: EarlierEncoder) -> Network:
         if entry.sha256 == index.networks.encoder.sha256:  # only the encoding has changed
             return networks["encoder"]

@@ -24,21 +24,21 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-class _Network(BaseModel):
+class _NetworkEntry(BaseModel):
     sha256: str
     run: dict[str, Any]
     variants: dict[str, str] = {}
 
 
-class _Networks(BaseModel):
-    locator: _Network
-    segmenter: _Network
-    gaze: _Network
-    encoder: _Network
+class _NetworkEntries(BaseModel):
+    locator: _NetworkEntry
+    segmenter: _NetworkEntry
+    gaze: _NetworkEntry
+    encoder: _NetworkEntry
 
 
 class EarlierEncoder(BaseModel):
-    """One that a bundle keeps, in FP32, so that the templates which it made still match."""
+    """A previous encoder, kept in FP32 so that the templates it made still match."""
 
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
     encoding: str
@@ -49,11 +49,11 @@ class EarlierEncoder(BaseModel):
         return f"encoder-{self.sha256[:12]}.onnx"
 
 
-class Index(BaseModel):
+class BundleIndex(BaseModel):
     format: Literal[2]
     encoding: str
     calibration: dict[str, Calibration]  # by pipeline
-    networks: _Networks
+    networks: _NetworkEntries
     earlier_encoders: list[EarlierEncoder] = []  # the latest first
     calibration_report: dict[str, Any] | None = None
     checks: dict[str, Any] | None = None
@@ -61,7 +61,7 @@ class Index(BaseModel):
 
     @property
     def hashes(self) -> dict[str, dict[str, str]]:
-        """By network, then by precision."""
+        """The graphs' hashes by network, then by precision."""
         return {name: {"fp32": entry.sha256, **entry.variants} for name, entry in self.networks}
 
     @property
@@ -80,10 +80,10 @@ class Index(BaseModel):
         return graph
 
 
-def read_index(folder: Path) -> Index:
+def read_index(folder: Path) -> BundleIndex:
     if not (folder / INDEX).is_file():
         raise InputError(f"{folder} is not a model bundle: it has no {INDEX}")
-    return read_json(folder / INDEX, Index, upgrade_bundle).model_copy(update={"folder": folder})
+    return read_json(folder / INDEX, BundleIndex, upgrade_bundle).model_copy(update={"folder": folder})
 
 
 def _read(path: Path) -> bytes:

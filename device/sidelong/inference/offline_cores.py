@@ -20,7 +20,7 @@ def _cores_are_offline() -> bool:
 
 
 def require_onnxruntime_to_load() -> None:
-    """An abort cannot be caught, so where one may come, another process tries first."""
+    """Where an abort is possible, tries ONNX Runtime in a child process first, as an abort cannot be caught."""
     if platform.machine() != "aarch64" or not _cores_are_offline():
         return
     if subprocess.run([sys.executable, "-c", TRIAL, MODEL], capture_output=True, check=False).returncode < 0:

@@ -1,1 +1,1 @@
-"""Cameras and stages, one file per driver."""
+"""Drivers for cameras, stages and outputs."""

@@ -1,8 +1,7 @@
-"""Opens the driver that a table names. Only the virtual ones are given the seat."""
+"""Opens the camera or stage driver that the rig file names."""
 
-from sidelong.rig.cameras.camera import Camera
+from sidelong.rig.cameras.camera import Camera, UprightCamera
 from sidelong.rig.cameras.settings import CameraConfig, VirtualConfig
-from sidelong.rig.cameras.upright import UprightCamera
 from sidelong.rig.cameras.virtual import VirtualCamera
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.settings import StageConfig, VirtualStageConfig

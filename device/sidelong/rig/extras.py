@@ -1,4 +1,4 @@
-"""Vendors' bindings: imported only when a rig needs them, and their errors made ours."""
+"""Imports optional vendor libraries on demand, and translates their errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import Any
 from sidelong.errors import InputError, Unavailable
 
 
-def binding(module: str, extra: str, also: str = "") -> Any:
+def import_extra(module: str, extra: str, also: str = "") -> Any:
     try:
         return import_module(module)
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""Hands values from one thread to others without a queue: a slow reader misses some, and holds nobody up."""
+"""Passes the latest value from one thread to others. A slow reader skips values and never blocks the writer."""
 
 import threading
 from typing import Generic, TypeVar

@@ -1,4 +1,4 @@
-"""Who or what sits at the virtual rig, and where its arm stands."""
+"""The state of the virtual rig: who or what is in front of the cameras, and the arm's angle."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from sidelong.validation import Angle, Strict
 __all__ = ["MAX_SUBJECTS", "PRESENTATIONS", "Seat", "Sitting"]
 
 MAX_SUBJECTS = 9999
-BLINKS_AGAIN_S = 1.5  # if the prompt is still there
+BLINK_REPEAT_S = 1.5  # the subject blinks again after this if the prompt is still shown
 
 
 class Sitting(Strict):
@@ -28,14 +28,14 @@ class Sitting(Strict):
 
 @dataclass
 class Seat:
-    """What the virtual cameras and stage of one rig share."""
+    """The state that the virtual cameras and stage of one rig share."""
 
     subject: int = 1
     angle_deg: float = 0.0
     eye: Literal["left", "right"] = "left"
     presentation: Presentation = "live"
-    blinks: bool = False  # unasked, as nobody can help doing through a whole session
-    asked_s: float | None = None  # for a blink, on the monotonic clock
+    blinks: bool = False  # whether the subject also blinks spontaneously
+    asked_s: float | None = None  # when a blink was requested, by time.monotonic()
 
     @classmethod
     def of(cls, sitting: Sitting) -> Seat:
@@ -43,7 +43,7 @@ class Seat:
 
     @property
     def sitting(self) -> Sitting:
-        """Not validated, as a stage may swing further than a sitting may ask for."""
+        """The current state. It is not validated, as a stage can go past the angles that a request may give."""
         return Sitting.model_construct(
             subject=self.subject, angle_deg=self.angle_deg, eye=self.eye, presentation=self.presentation
         )
@@ -53,10 +53,10 @@ class Seat:
 
     def ask_to_blink(self) -> None:
         now = time.monotonic()
-        if self.asked_s is None or now - self.asked_s > BLINKS_AGAIN_S:
+        if self.asked_s is None or now - self.asked_s > BLINK_REPEAT_S:
             self.asked_s = now
 
-    def offer_to(self, name: str, eye: str) -> None:
+    def seat_by_name(self, name: str, eye: str) -> None:
         """The same name and side always bring the same simulated eye."""
         self.subject = 1 + zlib.crc32(f"{eye}/{name}".encode()) % MAX_SUBJECTS
         self.eye, self.presentation, self.blinks = "left", "live", True

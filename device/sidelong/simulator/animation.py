@@ -1,4 +1,4 @@
-"""An eye from moment to moment. Tracing every frame is too slow, so small changes warp one traced picture."""
+"""Animates a living eye: pupil unrest, saccades and blinks. Tracing each frame is too slow, so one image is warped."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +9,7 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator.behaviour import Moment
-from sidelong.simulator.lenses import CLEAR_ZONE_MM
+from sidelong.simulator.globe import CLEAR_ZONE_MM
 from sidelong.simulator.render import Picture, render
 from sidelong.simulator.scene import Eye, Scene
 
@@ -23,12 +23,12 @@ class Animation:
         self._by_lid_step = {0: self.picture.image}
 
     def light(self, moment: Moment) -> Array:
-        """In units of full scale, without noise."""
+        """Returns the noise-free image at this moment, in units of full scale."""
         if step := round(moment.closure * LID_STEPS):
             return self._closed(step) * np.float32(1 / 255)
         image = self.picture.image * np.float32(1 / 255)
         if moment != Moment():
-            pixels, dilating, turning = self._fields
+            pixels, dilating, turning = self._warp_fields
             shift = np.multiply(moment.shift_mm, self.scene.view.px_per_mm, dtype=np.float32)
             shift[0] *= np.cos(np.radians(self.scene.view.yaw_deg))
             at = pixels - np.float32(moment.dilation) * dilating - turning * shift
@@ -44,8 +44,8 @@ class Animation:
         return self._by_lid_step[step]
 
     @cached_property
-    def _fields(self) -> tuple[Array, Array, Array]:
-        """The pixels round the opening, and how far each moves for a unit of dilation and a pixel of turning."""
+    def _warp_fields(self) -> tuple[Array, Array, Array]:
+        """Returns the pixels between the lids, and their displacement per unit of dilation and of gaze shift."""
         left, top, width, height = cv2.boundingRect(self.picture.opening.astype(np.uint8))
         box = np.s_[top : top + height, left : left + width]
         pixels = np.dstack(np.meshgrid(left + np.arange(width), top + np.arange(height))).astype(np.float32)

@@ -38,7 +38,7 @@ class Behaviour:
         return cls(unrest, saccades, rng.normal(0, 0.06, (len(saccades) + 1, 2)), blinks)
 
     def at(self, time_s: float, asked_s: float | None = None) -> Moment:
-        """`asked_s` is when a blink was last asked for."""
+        """Returns the eye's state at this time. `asked_s` is when a blink was last requested."""
         amplitude, frequency, phase = self.unrest.T
         dilation = float(amplitude @ np.sin(2 * np.pi * frequency * time_s + phase))
         x, y = self.fixations_mm[np.searchsorted(self.saccades_s, time_s % CYCLE_S)]

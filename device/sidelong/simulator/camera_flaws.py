@@ -22,7 +22,7 @@ WAVEFORMS: tuple[Callable[[Array], Array], ...] = (  # from turns to values with
 
 
 def _along(shape: tuple[int, ...], angle: float) -> Array:
-    """Each pixel's distance along a direction; at 0 it is the row."""
+    """Returns each pixel's distance along a direction. At angle 0 that is its row."""
     y, x = (np.arange(size, dtype=np.float32) for size in shape)
     return np.float32(np.cos(angle)) * y[:, None] + np.float32(np.sin(angle)) * x
 
@@ -48,7 +48,7 @@ def flicker(image: Array, camera: Generator, frame: Generator) -> Array:
 
 
 def slow_flicker(image: Array, camera: Generator, frame: Generator) -> Array:
-    """The same under a fast shutter, so that only a few bands cross the picture."""
+    """Lamp ripple under a fast rolling shutter, so that only a few bands cross the image."""
     turns = np.arange(len(image))[:, None] / log_uniform(camera, 50, 150) + frame.random()
     return image * (1 + camera.uniform(0.08, 0.2) * np.sin(2 * np.pi * turns))
 
@@ -156,7 +156,7 @@ FLAWS = {
 
 @dataclass(frozen=True)
 class CameraFlaw:
-    """One camera's flaw. Images of one size that it is applied to share it."""
+    """A flaw of one camera. It is the same in all images of one size."""
 
     kind: str  # a key of FLAWS
     seed: int = 0
@@ -167,7 +167,7 @@ class CameraFlaw:
         return cls(str(rng.choice(list(FLAWS))), int(rng.integers(2**32)), rng.uniform(0.2, 1))
 
     def __call__(self, image: Array, frame: Generator) -> Array:
-        """From 8-bit grey to 8-bit grey."""
+        """Applies the flaw to an 8-bit grey image."""
         clean = image.astype(np.float32)
         flawed = FLAWS[self.kind](clean, np.random.default_rng(self.seed), frame)
         return np.rint(np.clip(clean + self.strength * (flawed - clean), 0, 255)).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Pictures for a labelled data set on disk."""
+"""Writes a labelled data set of simulated images."""
 
 import json
 import zlib
@@ -28,15 +28,15 @@ EYELESS_SHARE = 0.03  # of wild pictures
 
 
 @dataclass(frozen=True)
-class Shot:
+class ImageSpec:
     subject: int
     side: str
     number: int
-    angle: float | None  # None: a wild picture, with everything drawn at random
+    angle: float | None  # None draws gaze, lids and light at random
     presentation: Presentation = "live"
 
 
-def write_simulated(folder: Path, seed: int, shot: Shot) -> Row | None:
+def write_simulated(folder: Path, seed: int, shot: ImageSpec) -> Row | None:
     """Writes the image and, for a live eye, its mask and labels. A frame with no eye gets no row."""
     identity = seed, shot.subject, SIDES.index(shot.side)
     rng = np.random.default_rng([*identity, shot.number, 1 + PRESENTATIONS.index(shot.presentation)])
@@ -71,7 +71,7 @@ def write_simulated(folder: Path, seed: int, shot: Shot) -> Row | None:
 
 
 def write_turned(folder: Path, seed: int, pipeline: Pipeline, job: tuple[int, Row, float]) -> Row | None:
-    """Shows one capture from one angle, or returns None if no eye is found in it."""
+    """Writes one capture as seen from another angle. Returns None if no eye is found in it."""
     number, source, angle = job
     image = read_image(source.path)
     reading = pipeline.read(image)
@@ -84,8 +84,8 @@ def write_turned(folder: Path, seed: int, pipeline: Pipeline, job: tuple[int, Ro
     return row
 
 
-def deal_angles(rows: list[Row], angles: list[float], seed: int) -> list[float]:
-    """One angle for each capture, so that no two views share one. An eye repeats an angle only after it has had all."""
+def assign_angles(rows: list[Row], angles: list[float], seed: int) -> list[float]:
+    """Picks one angle for each capture. An eye repeats an angle only after it has had all of them."""
     rng = np.random.default_rng(seed)
     decks: dict[tuple[str, str], list[float]] = {}
     dealt = []

@@ -15,7 +15,7 @@ def eight_bit(light: Array) -> Array:
 
 
 def shrunk(rng: Generator, image: Array, scale: float, blur_px: float, noise: float) -> Array:
-    """The 8-bit picture from further away. Blur and noise are those of the small picture."""
+    """Shrinks an 8-bit image, as if taken from further away. Blur and noise are added at the new size."""
     small = cv2.resize(image.astype(np.float32), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     grain = noise * rng.standard_normal(small.shape, dtype=np.float32)
     return eight_bit(cv2.GaussianBlur(small, (0, 0), blur_px) + grain)
@@ -28,7 +28,7 @@ def halos(rng: Generator, glints: Array, iris_px: float) -> Array:
 
 
 def glare(rng: Generator, shape: tuple[int, ...], centre: Array, iris_px: float) -> Array:
-    """What spectacles throw back: streaks that fan out from near the iris's `centre`, and spots out of focus."""
+    """Returns reflections from spectacles: streaks that fan out from near the iris's `centre`, and blurred spots."""
     layer, hub = np.zeros(shape, np.float32), centre + rng.normal(0, 0.15 * iris_px, 2)
     strength = log_uniform(rng, 20, 260)
     for angle in rng.uniform(0, 2 * np.pi) + rng.uniform(-1, 1, rng.integers(1, 15)) * rng.uniform(0.5, np.pi):
@@ -43,10 +43,10 @@ def glare(rng: Generator, shape: tuple[int, ...], centre: Array, iris_px: float)
 
 
 def with_bright_pupil(light: Array, pupil: Array, level: float) -> Array:
-    """The retina's glow under a lamp beside the lens. `pupil` is its share of each pixel."""
+    """Adds the retina's glow under a lamp beside the lens. `pupil` is the pupil's coverage of each pixel."""
     return np.asarray(light + pupil * np.maximum(level - light, 0))
 
 
 def with_pale_iris(light: Array, iris: Array, lift: float) -> Array:
-    """Adding light makes both the limbus and the pattern faint. `iris` is its share of each pixel."""
+    """Brightens the iris, which makes the limbus and the pattern faint. `iris` is its coverage of each pixel."""
     return np.asarray(light + iris * lift)

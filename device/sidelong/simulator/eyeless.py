@@ -10,7 +10,7 @@ from sidelong.simulator.sensor import expose
 
 
 def eyeless_frame(rng: Generator, width: int, height: int) -> Array:
-    """Clouds, discs, boxes, strokes and lettering."""
+    """Draws clouds, discs, boxes, strokes and lettering, as negative examples for the networks."""
     light = np.full((height, width), rng.uniform(0.1, 0.9), np.float32)
     for cells in (3, 8, 24, 64):
         light += rng.uniform(0, 0.15) * rng.integers(2) * field(rng, light.shape, cells, cells)

@@ -1,4 +1,4 @@
-"""A flawless still of an eye, and what a hand can do with it to make it seem alive."""
+"""Attacks with a perfect print of an eye, moved by hand to imitate life."""
 
 from collections.abc import Callable
 from typing import Literal, get_args
@@ -15,7 +15,7 @@ from sidelong.simulator.sensor import expose
 Trick = Literal["tilted", "bent", "flickering", "covered"]
 TRICKS: tuple[Trick, ...] = get_args(Trick)
 MAX_TILT_DEG, DISTANCE_RADII = 40.0, 40.0  # lengths are in iris radii
-COARSE = 8  # the warp is smooth, so only every so many pixels are worked out
+COARSE = 8  # the warp is smooth, so it is computed on a grid of this many pixels
 
 Wave = Callable[[float], float]
 
@@ -26,7 +26,7 @@ def _wave(rng: Generator, amplitude: float, fastest_hz: float = 1.0) -> Wave:
 
 
 class HeldStill:
-    """It always drifts and rolls a little; each trick adds to that."""
+    """A print that always drifts and rolls slightly. Each trick adds another movement."""
 
     def __init__(self, rng: Generator, image: Array, iris: Ellipse, tricks: set[Trick]) -> None:
         self._rng, self._image, self._iris, self._tricks = rng, image.astype(np.float32) / 255, iris, tricks
@@ -36,7 +36,7 @@ class HeldStill:
         self._curvature, self._bend_angle = _wave(rng, 0.25 * bend), rng.uniform(0, np.pi)
         self._ripples = [(_wave(rng, 0.05 * bend), rng.uniform(0.8, 2), rng.uniform(0, 2 * np.pi)) for _ in "xy"]
         self._gain, self._gamma = _wave(rng, 0.6, 4), _wave(rng, 0.3, 4)
-        self._cover = _Cover(rng, image.shape, iris)
+        self._cover = _Occluder(rng, image.shape, iris)
 
     def frame(self, time_s: float) -> Array:
         light = cv2.remap(self._image, self._source(time_s), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -47,7 +47,7 @@ class HeldStill:
         return expose(self._rng, light, blur_px=0.0, noise=0.006)
 
     def _source(self, time_s: float) -> Array:
-        """The point of the still that each pixel shows."""
+        """Returns the point of the print that each pixel shows."""
         height, width = self._image.shape
         columns, rows = (np.linspace(0, size, size // COARSE + 1) for size in (width, height))
         pixels = np.dstack(np.meshgrid(columns[1:] + columns[:-1], rows[1:] + rows[:-1])) / 2 - 0.5
@@ -65,7 +65,7 @@ class HeldStill:
         return cv2.resize((self._iris.centre + self._iris.major * on_sheet).astype(np.float32), (width, height))
 
 
-class _Cover:
+class _Occluder:
     """A card or a hand that comes over the iris as quickly as a lid, mostly from above, and goes away again."""
 
     def __init__(self, rng: Generator, shape: tuple[int, ...], iris: Ellipse) -> None:
@@ -74,7 +74,7 @@ class _Cover:
         )
         angle = rng.normal(0, 0.1) if rng.random() < 0.7 else rng.uniform(0, 2 * np.pi)
         along, sideways = (x * float(np.sin(a)) + y * float(np.cos(a)) for a in (angle, angle + np.pi / 2))
-        self._reach = along + rng.uniform(-0.15, 0.3) * sideways**2  # at which the cover's edge gets to each pixel
+        self._reach = along + rng.uniform(-0.15, 0.3) * sideways**2  # how far the edge must travel to cover each pixel
         cells = int(log_uniform(rng, 6, 80))
         self._tone = rng.uniform(0.02, 0.9) * np.exp(rng.uniform(0, 0.15) * field(rng, shape, cells, cells))
         self._shadow, self._softness = rng.uniform(0, 0.7), log_uniform(rng, 0.02, 0.3)

@@ -1,4 +1,4 @@
-"""Random fields and ramps that the rest of the simulator paints with."""
+"""Random fields and smooth steps that the simulator paints with."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""What shines or gets in the way: glints on the cornea, wet lids and spectacles."""
+"""Glints on the cornea, highlights on wet lids, spectacles and shadows."""
 
 import cv2
 import numpy as np
@@ -6,10 +6,9 @@ from numpy.random import Generator
 
 from sidelong.arrays import Array
 from sidelong.recognition.segmentation.ellipse import unit_circle
-from sidelong.simulator.face import Face
-from sidelong.simulator.hair import strokes
+from sidelong.simulator.face import Face, strokes
 from sidelong.simulator.noise import bump, log_uniform, ramp
-from sidelong.simulator.tracing import Tracer, Viewpoint, turned
+from sidelong.simulator.tracing import Tracer, Viewpoint, rotate
 
 
 def _spots(view: Viewpoint, centres: Array, radii_mm: Array, strengths: Array) -> Array:
@@ -27,7 +26,7 @@ def _spots(view: Viewpoint, centres: Array, radii_mm: Array, strengths: Array) -
 
 
 def glints(rng: Generator, tracer: Tracer, clutter: float, lamp_swing: float) -> Array:
-    """Mirror images of the lamps: each lies where the cornea's normal halves the way from camera to lamp."""
+    """Renders the lamps' reflections. Each lies where the cornea's normal bisects the directions to camera and lamp."""
     middle = rng.normal(0, 0.08 + 0.2 * clutter * rng.random(), 2)
     kind = rng.random()
     if kind < 0.35:
@@ -41,7 +40,7 @@ def glints(rng: Generator, tracer: Tracer, clutter: float, lamp_swing: float) ->
     if rng.random() < 0.3:  # fainter copies, from the camera's window and the eye's own lens
         offsets = np.concatenate([offsets, middle + (offsets - middle) * rng.uniform(0.4, 2.0)])
         radii, strengths = np.concatenate([radii, 0.6 * radii]), np.concatenate([strengths, 0.08 * strengths])
-    normals = turned(tracer.to_camera.T, np.concatenate([offsets.T, np.ones((1, len(offsets)))]))
+    normals = rotate(tracer.to_camera.T, np.concatenate([offsets.T, np.ones((1, len(offsets)))]))
     normals += lamp_swing * (np.array([0, 0, 1]) - tracer.to_camera[2])[:, None]
     xy = tracer.anatomy.cornea_radius * normals[:2] / np.linalg.norm(normals, axis=0)
     xy *= np.minimum(1, 6.8 / np.maximum(np.hypot(*xy), 1e-6))
@@ -57,7 +56,7 @@ def wet_highlights(rng: Generator, face: Face) -> Array:
 
 
 def spectacles(rng: Generator, face: Face) -> tuple[Array, Array]:
-    """The frame's coverage, and the light that the lens throws back."""
+    """Returns the frame's coverage of each pixel, and the light that the lens reflects."""
     view = face.tracer.view
     ring = unit_circle(48)[np.r_[:48, 0]]
     outline = np.sign(ring) * np.abs(ring) ** rng.uniform(0.45, 1) * rng.uniform([20, 10], [28, 19])

@@ -1,12 +1,12 @@
-"""Puts one picture together, with its exact labels."""
+"""Renders one image of an eye with its exact labels, or a frame with no eye."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.simulator import hair, reflections
-from sidelong.simulator.face import Face, paint_skin
+from sidelong.simulator import reflections
+from sidelong.simulator.face import Face, draw_brow, draw_fringe, draw_lashes, paint_skin
 from sidelong.simulator.globe import paint_globe, pupil_contour
 from sidelong.simulator.noise import bump, log_uniform, mottle, ramp
 from sidelong.simulator.scene import Eye, Scene
@@ -49,12 +49,12 @@ def render(eye: Eye, scene: Scene) -> Picture:
     lid_edge = max(1.5 / float(view.px_per_mm), log_uniform(looks, 0.06, 0.4))
     light = skin + (np.where(on_globe, globe + glints, corner) - skin) * ramp(inside, lid_edge)
 
-    lashes = np.maximum(hair.lashes(looks, face, upper=True), hair.lashes(looks, face, upper=False))
+    lashes = np.maximum(draw_lashes(looks, face, upper=True), draw_lashes(looks, face, upper=False))
     light *= 1 - looks.uniform(0.35, 0.95) * lashes
-    light *= 1 - looks.uniform(0.3, 0.9) * hair.brow(looks, face)
+    light *= 1 - looks.uniform(0.3, 0.9) * draw_brow(looks, face)
     shine, cover = reflections.wet_highlights(rng, face), lashes
     if rng.random() < 0.25 * scene.clutter:
-        fringe = hair.fringe(rng, face)
+        fringe = draw_fringe(rng, face)
         light *= 1 - 0.8 * fringe
         cover = np.maximum(cover, fringe)
     if scene.spectacles:

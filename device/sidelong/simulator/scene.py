@@ -9,9 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from sidelong.arrays import Array
-from sidelong.simulator.anatomy import Anatomy
+from sidelong.simulator.anatomy import Anatomy, iris_texture
 from sidelong.simulator.noise import log_uniform
-from sidelong.simulator.texture import iris_texture
 from sidelong.simulator.tracing import Viewpoint
 
 IRIS_WIDTH_MM = 11.7
@@ -50,7 +49,7 @@ class Scene:
 
 
 def calm_scene(rng: Generator, view: Viewpoint) -> Scene:
-    """A willing subject at a well-built rig."""
+    """Draws a cooperative subject at a well-built rig."""
     return Scene(
         view,
         seed=int(rng.integers(2**62)),
@@ -64,7 +63,7 @@ def calm_scene(rng: Generator, view: Viewpoint) -> Scene:
 
 
 def wild_scene(rng: Generator, view: Viewpoint) -> Scene:
-    """Anything a camera might be shown. About one eye in twenty is shut."""
+    """Draws a scene from the whole range of conditions. About one eye in twenty is shut."""
     lower = rng.triangular(2.5, 5.5, 7.5)
     share = rng.uniform(0, 0.6) * rng.integers(2)
     return Scene(

@@ -1,4 +1,4 @@
-"""From light to 8-bit pixels."""
+"""Turns light into 8-bit pixels, and degrades images as real cameras do. The degradations work in float grey levels."""
 
 import cv2
 import numpy as np
@@ -8,14 +8,14 @@ from sidelong.arrays import Array
 
 
 def expose(rng: Generator, light: Array, blur_px: float, noise: float) -> Array:
-    """`light` is in units of full scale; `noise` is its spread at half scale."""
+    """Blurs, adds noise and quantises. `light` is in units of full scale; `noise` is the deviation at half scale."""
     blurred = cv2.GaussianBlur(light.astype(np.float32), (0, 0), max(blur_px, 0.2))
     grain = rng.standard_normal(light.shape, dtype=np.float32) * noise * np.sqrt(0.5 + np.clip(blurred, 0, 1))
     return np.rint(np.clip(blurred + grain, 0, 1) * 255).astype(np.uint8)
 
 
 def swayed(rng: Generator, light: Array) -> Array:
-    """Shifted and rolled a little, as a head or a hand is between two frames."""
+    """Shifts and rolls the image slightly, as a head or hand moves between frames."""
     height, width = light.shape
     sway = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 0.5), 1.0)
     sway[:, 2] += rng.normal(0, 1.5, 2)

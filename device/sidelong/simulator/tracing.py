@@ -19,13 +19,13 @@ def dot(a: Array, b: Array) -> Array:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-def turned(rotation: Array, vectors: Array) -> Array:
+def rotate(rotation: Array, vectors: Array) -> Array:
     return np.einsum("ij,j...->i...", rotation.astype(vectors.dtype), vectors)
 
 
 @dataclass(frozen=True)
 class Viewpoint:
-    """A camera, and how the eye's optical axis stands to it."""
+    """A camera, and the direction of the eye's optical axis relative to it."""
 
     width: int
     height: int
@@ -48,13 +48,13 @@ class Tracer:
         return rotation_onto(direction(self.view.yaw_deg, self.view.pitch_deg), self.view.roll_deg)
 
     def _towards(self, points: Array) -> Array:
-        """From the pinhole to each point."""
+        """Returns the vector from the pinhole to each point."""
         pinhole = self.to_camera[2] * self.view.distance_mm + [0, 0, self.anatomy.limbus_z]
         return np.stack([points[i] - float(pinhole[i]) for i in range(3)])
 
     def project(self, points: Array) -> Array:
         """Pixel positions, shape (..., 2)."""
-        x, y, z = turned(self.to_camera, self._towards(points))
+        x, y, z = rotate(self.to_camera, self._towards(points))
         scale = self.view.px_per_mm * self.view.distance_mm / np.maximum(-z, 1)
         return np.stack([self.view.x + x * scale, self.view.y - y * scale], axis=-1)
 
@@ -64,7 +64,7 @@ class Tracer:
         view = self.view
         columns, rows = np.meshgrid(np.arange(view.width, dtype=np.float32), np.arange(view.height, dtype=np.float32))
         across, up = (columns - float(view.x)) / float(view.px_per_mm), (float(view.y) - rows) / float(view.px_per_mm)
-        start = turned(self.to_camera.T, np.stack([across, up, np.zeros_like(up)]))
+        start = rotate(self.to_camera.T, np.stack([across, up, np.zeros_like(up)]))
         start[2] += self.anatomy.limbus_z
         heading = self._towards(start)
         return start, heading / np.sqrt(dot(heading, heading))

@@ -1,4 +1,4 @@
-"""Shows a frontal picture of an eye again from another angle: real texture, simulated optics."""
+"""Re-renders a frontal image of an eye from another angle: real texture, simulated optics."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ LIMBUS_WIDTH_MM = 0.7  # over which the cornea turns opaque
 
 
 def turn(image: Array, limbus: Ellipse, opening: Array, anatomy: Anatomy, yaw_deg: float, pitch_deg: float) -> Array:
-    """`opening` is 1 between the lids and 0 elsewhere. Lids and sclera lie on the eye, the iris behind the cornea."""
+    """Renders lids and sclera on the eye's surface, and the iris behind the cornea. `opening` is 1 between the lids."""
     height, width = image.shape
     px_per_mm = (limbus.major * limbus.minor) ** 0.5 / anatomy.limbus_radius
     front = Tracer(anatomy, Viewpoint(width, height, limbus.x, limbus.y, px_per_mm))

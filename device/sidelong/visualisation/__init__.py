@@ -1,1 +1,1 @@
-"""Everything that is drawn for people to look at."""
+"""Overlays, plots and report pages."""

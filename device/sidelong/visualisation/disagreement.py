@@ -11,7 +11,7 @@ from sidelong.visualisation.overlay import STRIP_PICTURE
 
 
 def disagreement_picture(first: Template, second: Template) -> Array:
-    """Laid out as the first's strip. Dark where bits agree, bright where only chance does, hatched if unseen."""
+    """Maps aligned codes onto the first's strip: dark where bits agree, bright at chance, hatched if masked."""
     products = max(
         (code.signs * by_cell(signs_by_word(aligned_onto(code, second))) for code in first.codes), key=np.sum
     )

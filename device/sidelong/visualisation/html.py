@@ -1,4 +1,4 @@
-"""Pages that need nothing beside them, from the Jinja templates in `templates`."""
+"""Renders self-contained pages from the Jinja templates in `templates`."""
 
 import base64
 from typing import Any

@@ -1,4 +1,4 @@
-"""Draws what the pipeline found, for people to look at."""
+"""Draws the pipeline's results: outlines, masks, unwrapped irises, and where two codes differ."""
 
 from dataclasses import replace
 

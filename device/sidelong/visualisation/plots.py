@@ -20,7 +20,7 @@ _styled = rc_context(
         "svg.hashsalt": "sidelong",  # the same figure gives the same file
     }
 )
-UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+WITHOUT_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
 def _axes(title: str, across: str, up: str) -> tuple[Figure, Axes]:
@@ -30,9 +30,9 @@ def _axes(title: str, across: str, up: str) -> tuple[Figure, Axes]:
 
 @_styled
 def saved(figure: Figure, kind: str) -> bytes:
-    """As "png", "svg" or "pdf"."""
+    """Returns the figure as "png", "svg" or "pdf"."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=110, metadata=UNDATED[kind])
+    figure.savefig(buffer, format=kind, dpi=110, metadata=WITHOUT_DATE[kind])
     figure.set_layout_engine(None)  # laying out costs as much as drawing, and once serves every kind
     return buffer.getvalue()
 
@@ -46,7 +46,7 @@ def trade_off(
     trials_across: int,
     trials_up: int,
 ) -> Figure:
-    """Each curve is two error rates. No errors is drawn as half of one, in that many trials."""
+    """Plots pairs of error rates on logarithmic axes. A rate of zero is drawn as half an error in that many trials."""
     (figure, axes), min_across, min_up = (
         _axes(title, f"{across}, %", f"{up}, %"),
         50 / trials_across,

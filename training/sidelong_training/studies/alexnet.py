@@ -12,8 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 from sidelong.arrays import Array
-from sidelong.baselines.inputs import with_room
-from sidelong.baselines.models import StudyNetwork
+from sidelong.baselines.models import StudyNetwork, with_margin
 from sidelong.evaluation.curves import Curve, same_angle, stops
 from sidelong.evaluation.pairs import Pairs, numbered
 from sidelong.evaluation.workers import map_on_cores, map_with
@@ -56,7 +55,7 @@ def halves(rows: list[Row]) -> tuple[list[int], list[int]]:
 
 
 def _square(side: int, path: Path) -> Array:
-    return with_room(read_image(path), side)
+    return with_margin(read_image(path), side)
 
 
 def _batch(squares: Array, classes: Array, side: int, count: int, rng: Generator) -> tuple[Array, Array]:

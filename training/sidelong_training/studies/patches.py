@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sidelong.arrays import Array
-from sidelong.baselines.inputs import patch
+from sidelong.baselines.models import patch
 from sidelong_training.studies.budgets import Plan
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sidelong.arrays import Array
-from sidelong.baselines.inputs import resized
+from sidelong.baselines.models import resized
 from sidelong.evaluation.curves import Curve
 from sidelong.evaluation.report.provenance import bundle_record, manifest_record, sha256_of
 from sidelong.inference.bundle import load_bundle

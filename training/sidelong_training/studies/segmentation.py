@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from sidelong.arrays import Array
 from sidelong.baselines.names import CORRECTIONS
-from sidelong.baselines.pipelines import corrected, segmented, yaw_by
+from sidelong.baselines.pipelines import corrected, estimate_yaw, segmented
 from sidelong.errors import InputError
 from sidelong.evaluation.study_models import REFINENET, UNET, load_study_models, refinenet_at
 from sidelong.visualisation import plots
@@ -86,6 +86,6 @@ def _samples(work: Workspace) -> bytes:
     for angle in (work.angles[0], 0, work.angles[-1]):
         image, truth = image_and_mask(next(row for row in fold.test if row.angle == angle))
         eyes = [segmented(image, study.networks[name].mask) for name in (refinenet_at(0), REFINENET, UNET)]
-        frontal = [corrected(eyes[1], yaw_by(how, eyes[1], study.models)).image for how in CORRECTIONS]
+        frontal = [corrected(eyes[1], estimate_yaw(how, eyes[1], study.models)).image for how in CORRECTIONS]
         lines.append([*(_with_errors(image, eye.mask, truth) for eye in eyes), *frontal])
     return contact_sheet(lines)

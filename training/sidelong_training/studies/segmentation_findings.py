@@ -1,7 +1,7 @@
 """The segmentation paper's conclusions, each put to a study's results."""
 
+from sidelong.baselines.correction import PRIMARY
 from sidelong.baselines.names import TRUE_ANGLE
-from sidelong.baselines.nearest_gaze import PRIMARY
 from sidelong.evaluation.study_models import REFINENET, UNET, refinenet_at
 from sidelong_training.studies.baselines import mean
 from sidelong_training.studies.report import NO_VALUE, Finding, mean_at

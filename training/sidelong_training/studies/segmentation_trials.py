@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sidelong.baselines.correction import mask_measures
 from sidelong.baselines.features import Features
 from sidelong.baselines.iris_code import HammingMatcher
-from sidelong.baselines.morphology import improved
 from sidelong.baselines.names import CORRECTIONS, TRUE_ANGLE
-from sidelong.baselines.nearest_gaze import mask_measures
-from sidelong.baselines.pipelines import Masked, coded, corrected, masked, yaw_by
+from sidelong.baselines.pipelines import MaskedImage, corrected, estimate_yaw, gabor_features, masked
+from sidelong.baselines.regions import improved
 from sidelong.evaluation.masks import MaskErrors, mask_errors, mean_errors
 from sidelong.evaluation.metrics import eer
 from sidelong.evaluation.scoring import scored
@@ -35,26 +35,26 @@ class Trial:
 
 def trial(study: StudyModels, row: Row) -> Trial:
     (image, truth), models = image_and_mask(row), study.models
-    eyes: dict[str, Masked] = {REFERENCE: masked(image, truth)}
+    eyes: dict[str, MaskedImage] = {REFERENCE: masked(image, truth)}
     errors: dict[str, MaskErrors] = {}
     for name, network in study.networks.items():
         raw = network.mask(image)
         eyes[name] = masked(image, improved(raw))
         errors |= {f"{name}:{RAW}": mask_errors(raw, truth), name: mask_errors(eyes[name].mask, truth)}
 
-    codes = {name: coded(eye) for name, eye in eyes.items()}
-    yaws = {how: yaw_by(how, eyes[REFINENET], models) for how in CORRECTIONS}
+    codes = {name: gabor_features(eye) for name, eye in eyes.items()}
+    yaws = {how: estimate_yaw(how, eyes[REFINENET], models) for how in CORRECTIONS}
     # The paper's classifier, tested within bursts, nearly always gives its pipelines the true angle.
-    codes[f"{REFINENET}:{TRUE_ANGLE}"] = coded(corrected(eyes[REFINENET], row.angle))
-    codes[f"{FRONTAL}:{TRUE_ANGLE}"] = coded(corrected(eyes[REFERENCE], row.angle, models.segmenter_for(0)))
+    codes[f"{REFINENET}:{TRUE_ANGLE}"] = gabor_features(corrected(eyes[REFINENET], row.angle))
+    codes[f"{FRONTAL}:{TRUE_ANGLE}"] = gabor_features(corrected(eyes[REFERENCE], row.angle, models.segmenter_for(0)))
     # The homogeneous pipelines proper: the estimated angle, not the true one, chooses the network.
     chosen = refinenet_at(yaws["knn"] or 0.0)
     for how, yaw_deg in yaws.items():
         for name in study.networks.keys() - {UNET}:
-            codes[f"{name}:{how}"] = coded(corrected(eyes[name], yaw_deg))
+            codes[f"{name}:{how}"] = gabor_features(corrected(eyes[name], yaw_deg))
         # The paper corrects by the reference masks here, so that only the frontal network's own errors show.
-        by_reference = yaw_by(how, eyes[REFERENCE], models)
-        codes[f"{FRONTAL}:{how}"] = coded(corrected(eyes[REFERENCE], by_reference, models.segmenter_for(0)))
+        by_reference = estimate_yaw(how, eyes[REFERENCE], models)
+        codes[f"{FRONTAL}:{how}"] = gabor_features(corrected(eyes[REFERENCE], by_reference, models.segmenter_for(0)))
         codes[f"{CHOSEN}:{how}"] = codes.get(f"{chosen}:{how}")
     codes[CHOSEN] = codes.get(chosen)
     regions = eyes[REFINENET].regions

@@ -10,9 +10,8 @@ from torch import nn
 from torch.nn import functional
 
 from sidelong.arrays import Array
-from sidelong.baselines.inputs import resized
-from sidelong.baselines.models import StudyNetwork
-from sidelong.baselines.nearest_gaze import mask_measures
+from sidelong.baselines.correction import mask_measures
+from sidelong.baselines.models import StudyNetwork, resized
 from sidelong.baselines.pipelines import segmented
 from sidelong.errors import InputError
 from sidelong.evaluation.masks import read_mask

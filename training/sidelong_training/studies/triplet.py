@@ -8,13 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from sidelong.arrays import Array
+from sidelong.baselines.correction import mask_measures
 from sidelong.baselines.features import EuclideanMatcher, Features
-from sidelong.baselines.inputs import with_room
 from sidelong.baselines.iris_code import HammingMatcher
-from sidelong.baselines.models import Models
+from sidelong.baselines.models import Models, with_margin
 from sidelong.baselines.names import TRIPLETS
-from sidelong.baselines.nearest_gaze import mask_measures
-from sidelong.baselines.pipelines import corrected, read, segmented, shown_part
+from sidelong.baselines.pipelines import corrected, network_input, read, segmented
 from sidelong.errors import InputError
 from sidelong.evaluation.curves import stops
 from sidelong.evaluation.pairs import numbered
@@ -82,8 +81,8 @@ def _example(side: int, models: Models, row: Row) -> Example:
     eye = segmented(read_image(row.path), models.segmenter)
     frontal, squares = corrected(eye, row.angle), {}
     for name, recipe in TRIPLETS.items():
-        picture = shown_part(frontal if recipe.corrected else eye, recipe.part or "")
-        squares[name] = None if picture is None else with_room(picture, side)
+        picture = network_input(frontal if recipe.corrected else eye, recipe.part or "")
+        squares[name] = None if picture is None else with_margin(picture, side)
     return squares, mask_measures(eye.regions).tolist() if eye.regions else None
 
 

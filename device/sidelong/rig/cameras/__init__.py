@@ -1,1 +1,1 @@
-"""Camera drivers, one file each, and what keeps a camera streaming."""
+"""Camera drivers, one file each, and the thread that reads from them."""

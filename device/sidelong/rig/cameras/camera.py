@@ -1,7 +1,8 @@
-"""What the station needs of a camera."""
+"""The interface of camera drivers, their common settings, and a wrapper that rotates and flips frames."""
 
 from typing import Annotated, Literal, Protocol
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sidelong.arrays import Array
@@ -9,15 +10,16 @@ from sidelong.errors import Unavailable
 from sidelong.validation import Strict
 
 NOMINAL_EXPOSURE_MS = 5.0
-SHORT_OF_RATE = 0.98  # a sensor rounds its frame time to whole rows
+MIN_FPS_SHARE = 0.98  # of the requested rate; a sensor rounds its frame time to whole rows
 Flip = Annotated[
     Literal["none", "horizontal", "vertical"],
     BeforeValidator(lambda given: ("horizontal" if given else "none") if isinstance(given, bool) else given),
 ]
+FLIPPED_AXES = {"none": (), "horizontal": (1,), "vertical": (0,)}
 
 
-def timeout_at(fps: float) -> float:
-    """Seconds without a frame, after which a camera counts as silent."""
+def frame_timeout_s(fps: float) -> float:
+    """Returns how long to wait for a frame before the camera counts as failed."""
     return 1 + 2 / fps
 
 
@@ -43,26 +45,41 @@ class CameraSettings(Strict):
 
     @property
     def timeout_s(self) -> float:
-        return timeout_at(self.fps)
+        return frame_timeout_s(self.fps)
 
 
 class BadFrame(Unavailable):
-    """One frame was lost or spoilt. The next may be good."""
+    """One frame was lost or corrupted. The next may be good."""
 
 
 class Camera(Protocol):
-    """Making one opens it. Any error but `BadFrame` means that it must be closed and opened again."""
+    """The constructor opens the camera. After any error but `BadFrame`, it must be closed and reopened."""
 
     buffers: int  # frames that may have been taken before they are asked for; 0 if each is made on demand
 
     @property
     def fps(self) -> float | None:
-        """The rate that it really gives, which may be below the one asked for. None if it does not say."""
+        """The actual frame rate, which may be below the requested one. None if the camera does not report it."""
 
     def read(self) -> Array:
-        """The next frame, 8-bit grey, the caller's to keep."""
+        """Returns the next frame in 8-bit grey. The caller owns the array."""
 
     def expose(self, exposure_ms: float) -> float | None:
-        """Returns what the camera really set, or None if it has no such control."""
+        """Returns the exposure that the camera actually set, or None if it has no such control."""
 
     def close(self) -> None: ...
+
+
+class UprightCamera:
+    def __init__(self, camera: Camera, clockwise_deg: int, flip: str) -> None:
+        self._camera, self._quarter_turns, self._flipped_axes = camera, -clockwise_deg // 90, FLIPPED_AXES[flip]
+        self.buffers, self.fps = camera.buffers, camera.fps
+
+    def read(self) -> Array:
+        return np.ascontiguousarray(np.flip(np.rot90(self._camera.read(), self._quarter_turns), self._flipped_axes))
+
+    def expose(self, exposure_ms: float) -> float | None:
+        return self._camera.expose(exposure_ms)
+
+    def close(self) -> None:
+        self._camera.close()

@@ -1,4 +1,4 @@
-"""Sets the exposure by the iris's brightness. Skin, sclera and glints have no say."""
+"""Auto-exposure from the iris's brightness alone, ignoring skin, sclera and glints."""
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from sidelong.recognition.pipeline import Reading
 from sidelong.rig.cameras.camera import ExposureConfig
 
 MIN_MS = 0.02
-BURNT_OUT = 250
-CLOSE_ENOUGH = 1.15  # a change costs the frames that are on their way
+SATURATED = 250
+DEADBAND = 1.15  # a ratio; each change discards the frames already buffered
 MAX_STEP = 2.0
 TIMEOUT_S = 2.0  # longer than a blink
 
@@ -21,10 +21,10 @@ def iris_level(reading: Reading) -> float | None:
 
 
 def _while_searching(config: ExposureConfig, exposure_ms: float, unseen_s: float, frame_level: float) -> float:
-    """Only here has the frame a say: no iris can be found in one that is burnt out."""
-    if frame_level >= BURNT_OUT:
+    """With no iris in view, uses the whole frame's brightness, as no iris can be found in a saturated frame."""
+    if frame_level >= SATURATED:
         return max(exposure_ms / MAX_STEP, MIN_MS)
-    may_return = unseen_s > TIMEOUT_S and frame_level * config.ms / exposure_ms < BURNT_OUT / CLOSE_ENOUGH
+    may_return = unseen_s > TIMEOUT_S and frame_level * config.ms / exposure_ms < SATURATED / DEADBAND
     return config.ms if may_return else exposure_ms
 
 
@@ -37,6 +37,6 @@ def next_exposure_ms(
     if level is None:
         return _while_searching(config, exposure_ms, unseen_s, float(np.median(image[::16, ::16])))
     wanted = config.iris_level / max(level, 1.0)
-    if 1 / CLOSE_ENOUGH < wanted < CLOSE_ENOUGH:
+    if 1 / DEADBAND < wanted < DEADBAND:
         return exposure_ms
     return float(np.clip(exposure_ms * np.clip(wanted, 1 / MAX_STEP, MAX_STEP), MIN_MS, config.most_ms))

@@ -1,4 +1,4 @@
-"""Keeps one camera open and drained, and offers its newest frame."""
+"""Reads one camera continuously, reopens it after faults, and publishes its newest frame."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
-from sidelong.rig.cameras.camera import SHORT_OF_RATE, BadFrame, Camera
+from sidelong.rig.cameras.camera import MIN_FPS_SHARE, BadFrame, Camera
 from sidelong.rig.newest import Newest
 
 log = logging.getLogger(__name__)
@@ -36,11 +36,11 @@ class Feed:
         self.fault: str | None = None
         self.frames = self.bad_frames = self.faults = 0
         self.ticked = time.monotonic()
-        self.fps = fps  # what the camera really gives, once it has said
+        self.fps = fps  # replaced by the camera's actual rate once it is open
         self._opener = opener
 
     def open(self) -> Camera | None:
-        """Raises for a wrong setting. A camera that is only absent is noted, as `run` will keep trying."""
+        """Opens the camera. A wrong setting raises; a missing camera gives None, and `run` keeps retrying."""
         try:
             return self._opener()
         except Unavailable as error:
@@ -66,7 +66,7 @@ class Feed:
         self.newest.put(None)
 
     def _stream(self, camera: Camera, stop: threading.Event) -> None:
-        if (fps := camera.fps or self.fps) < SHORT_OF_RATE * self.fps:
+        if (fps := camera.fps or self.fps) < MIN_FPS_SHARE * self.fps:
             log.warning("A camera gives %.3g frames a second, not %.3g", fps, self.fps)
         self.fps, period_s = fps, 1 / fps
         # A buffer is filled after it was last handed back, which bounds a frame's age however long we were held up.
@@ -81,7 +81,7 @@ class Feed:
             due = max(due + period_s, asked[-1] + period_s / 2)
             try:
                 image = camera.read()
-                if camera.buffers and _repeats(image, last):
+                if camera.buffers and _is_frozen(image, last):
                     raise BadFrame("The camera sends the same frame again and again")
             except BadFrame:
                 self.bad_frames, bad = self.bad_frames + 1, bad + 1
@@ -96,7 +96,7 @@ class Feed:
                 self.newest.put(Frame(self.frames, image, time.monotonic(), asked[0], exposure_ms))
 
 
-def _repeats(image: Array, last: Array | None) -> bool:
-    """A sensor's noise differs in every frame, unless all is black or burnt out."""
+def _is_frozen(image: Array, last: Array | None) -> bool:
+    """Whether the frame repeats the last exactly. Sensor noise rules that out, unless the frame is uniform."""
     same = last is not None and np.array_equal(image[::16], last[::16]) and np.array_equal(image, last)
     return bool(same and image.min() < image.max())

@@ -13,13 +13,13 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
-from sidelong.rig.cameras.camera import BadFrame, timeout_at
-from sidelong.rig.extras import binding, unavailable_on
+from sidelong.rig.cameras.camera import BadFrame, frame_timeout_s
+from sidelong.rig.extras import import_extra, unavailable_on
 
 USBFS_MEMORY = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 MIN_USBFS_MB = 100  # the kernel gives 16, and IDS asks for 1000
 IDS_PEAK = ("usr/lib/*/ids-peak/cti", "usr/lib/ids/cti", "opt/ids-peak*/lib/*/ids-peak/cti")
-# A camera keeps what another program, or its start-up set, last gave these.
+# Set explicitly, as a camera keeps the values that another program or its start-up set left.
 FREE_RUNNING = {
     "AcquisitionMode": "Continuous",
     "TriggerMode": "Off",
@@ -49,7 +49,7 @@ def _installed_producers() -> list[Path]:
 @cache
 def _harvester(producer: Path) -> Any:
     """A process can load a producer only once, so its cameras share it."""
-    harvester = binding("harvesters.core", "genicam").Harvester()
+    harvester = import_extra("harvesters.core", "genicam").Harvester()
     try:
         harvester.add_file(str(producer), check_existence=True, check_validity=True)
     except OSError as error:
@@ -67,7 +67,7 @@ def _rescan(harvester: Any) -> None:
     if not harvester.image_acquirers:
         harvester.update()
         return
-    describe = binding("harvesters.core", "genicam").DeviceInfo
+    describe = import_extra("harvesters.core", "genicam").DeviceInfo
     harvester.device_info_list.clear()
     for interface in harvester._ifaces:
         interface.module.update_device_info_list(harvester.timeout_for_update)
@@ -77,7 +77,9 @@ def _rescan(harvester: Any) -> None:
 class GenicamCamera:
     def __init__(self, serial: str, producer: Path, fps: float) -> None:
         self._serial = serial
-        self._errors = tuple(binding(f"genicam.{part}", "genicam").GenericException for part in ("gentl", "genapi"))
+        self._errors = tuple(
+            import_extra(f"genicam.{part}", "genicam").GenericException for part in ("gentl", "genapi")
+        )
         self._translated = partial(unavailable_on, self._errors, f"GenICam camera {serial}")
         with _opening, self._translated():
             harvester = _harvester(producer.resolve())
@@ -102,15 +104,15 @@ class GenicamCamera:
             if feature := self._writable(name):
                 feature.value = value
         self.fps = self._set_number("AcquisitionFrameRate", fps)
-        self._timeout_s = timeout_at(self.fps or fps)
+        self._timeout_s = frame_timeout_s(self.fps or fps)
         self.buffers: int = self._acquirer.num_buffers
         self._acquirer.timeout_period_on_update_event_data_call = 50  # ms; the default of 1 spins
         self._acquirer.start()
 
     def _writable(self, name: str) -> Any:
-        """The standard leaves most features optional."""
+        """Returns the feature if the camera has it and it can be set. The standard leaves most features optional."""
         feature = getattr(self._features, name, None)
-        return feature if feature and binding("genicam.genapi", "genicam").is_writable(feature) else None
+        return feature if feature and import_extra("genicam.genapi", "genicam").is_writable(feature) else None
 
     def _set_number(self, name: str, value: float) -> float | None:
         if not (feature := self._writable(name)):
@@ -140,7 +142,7 @@ class GenicamCamera:
             device = self._acquirer.device
             try:
                 self._acquirer.destroy()
-            except self._errors:  # it is gone; its handle must still be given back before it can be opened again
+            except self._errors:  # it was unplugged; its handle must still be closed before it can be reopened
                 self._acquirer._is_valid = False
                 with suppress(*self._errors):
                     device.module.close()

@@ -1,4 +1,4 @@
-"""A folder of images, or a video file, as a camera. It starts again when it ends."""
+"""Plays a folder of images or a video file as a camera, in a loop."""
 
 from collections.abc import Iterator
 from itertools import cycle
@@ -20,7 +20,7 @@ class ReplayCamera:
 
     def __init__(self, source: Path, fps: float | None) -> None:
         """With no `fps`, a video plays at its own rate."""
-        if not source.is_dir():  # a folder's bad files are passed over, but this one is all there is
+        if not source.is_dir():  # bad files in a folder are skipped, but a single bad file is an error
             next(read_frames(source))
         self.fps = fps or (_rate_of(source) if is_video(source) else None)
         self._files = cycle(files_in([source]))

@@ -1,4 +1,4 @@
-"""The rig file's camera tables. Each real camera's opens its own driver."""
+"""The rig file's camera tables. Each real camera's table can open its driver."""
 
 from typing import Annotated, Literal
 

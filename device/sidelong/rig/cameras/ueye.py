@@ -10,8 +10,8 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
-from sidelong.rig.cameras.camera import SHORT_OF_RATE, BadFrame, timeout_at
-from sidelong.rig.extras import binding
+from sidelong.rig.cameras.camera import MIN_FPS_SHARE, BadFrame, frame_timeout_s
+from sidelong.rig.extras import import_extra
 
 
 class UeyeCamera:
@@ -20,7 +20,7 @@ class UeyeCamera:
     def __init__(self, serial: str, ini: Path | None, fps: float) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ImportWarning)  # one for each function that this library version lacks
-            self._api = api = binding("pyueye.ueye", "ueye", "It also needs the IDS Software Suite.")
+            self._api = api = import_extra("pyueye.ueye", "ueye", "It also needs the IDS Software Suite.")
         if ini and not ini.is_file():
             raise InputError(f"There is no camera settings file {ini}")
         self._serial = serial
@@ -59,21 +59,21 @@ class UeyeCamera:
         if ini:
             self._call("is_ParameterSet", api.IS_PARAMETERSET_CMD_LOAD_FILE, ctypes.create_unicode_buffer(str(ini)), 0)
         self._call("is_SetColorMode", api.IS_CM_MONO8)
-        self.fps = self._reach_rate(fps)
-        self._timeout_ms = round(1000 * timeout_at(self.fps))
+        self.fps = self._set_frame_rate(fps)
+        self._timeout_ms = round(1000 * frame_timeout_s(self.fps))
         area = api.IS_RECT()
         self._call("is_AOI", api.IS_AOI_IMAGE_GET_AOI, area, ctypes.sizeof(area))
         self._width, self._height = area.s32Width.value, area.s32Height.value
 
-    def _reach_rate(self, fps: float) -> float:
-        """The pixel clock limits the rate. It is raised no further than needed, as a fast one loses more frames."""
+    def _set_frame_rate(self, fps: float) -> float:
+        """Sets the rate, raising the pixel clock only as far as needed, as a fast clock drops more frames."""
         api, given = self._api, ctypes.c_double()
         self._call("is_SetFrameRate", fps, given)
-        if given.value < SHORT_OF_RATE * fps:
+        if given.value < MIN_FPS_SHARE * fps:
             for megahertz in map(ctypes.c_uint, self._faster_pixel_clocks()):
                 self._call("is_PixelClock", api.IS_PIXELCLOCK_CMD_SET, megahertz, ctypes.sizeof(megahertz))
                 self._call("is_SetFrameRate", fps, given)
-                if given.value >= SHORT_OF_RATE * fps:
+                if given.value >= MIN_FPS_SHARE * fps:
                     break
         return given.value
 
@@ -87,7 +87,7 @@ class UeyeCamera:
         (present,), (least, most, step) = ask(api.IS_PIXELCLOCK_CMD_GET, 1), ask(api.IS_PIXELCLOCK_CMD_GET_RANGE, 3)
         if step:
             clocks = list(range(least, most + 1, step))
-        else:  # the camera has only certain ones
+        else:  # the camera supports only a list of values
             clocks = ask(api.IS_PIXELCLOCK_CMD_GET_LIST, *ask(api.IS_PIXELCLOCK_CMD_GET_NUMBER, 1))
         return sorted(clock for clock in clocks if clock > present)
 

@@ -23,7 +23,7 @@ def device_with_serial(serial: str) -> Path:
 
 
 class V4l2Camera:
-    """V4L2 drivers put the nearest setting that they have in place of the one asked for, so each is read back."""
+    """V4L2 drivers silently substitute the nearest supported setting, so each one is read back."""
 
     buffers = 4  # OpenCV's default
 
@@ -31,16 +31,16 @@ class V4l2Camera:
         self._device, self._capture = device, cv2.VideoCapture(str(device), cv2.CAP_V4L2)
         if not self._capture.isOpened():
             raise Unavailable(f"Cannot open {device}: it is unplugged, in use, or closed to this user (group 'video')")
-        found = any(self._takes(each, size) for each in ([fourcc.ljust(4)] if fourcc else FORMATS))
+        found = any(self._try_format(each, size) for each in ([fourcc.ljust(4)] if fourcc else FORMATS))
         if not found and (fourcc or size not in (None, self._size)):
-            wanted, given = _in_words(fourcc, size), _in_words(self._fourcc, self._size)
+            wanted, given = _describe(fourcc, size), _describe(self._fourcc, self._size)
             self.close()
             raise InputError(f"{device} cannot give {wanted}; the nearest that it offers is {given}")
         self._capture.set(cv2.CAP_PROP_FPS, fps)
         given_fps = self._capture.get(cv2.CAP_PROP_FPS)
         self.fps = given_fps if given_fps > 0 else None
 
-    def _takes(self, fourcc: str, size: tuple[int, int] | None) -> bool:
+    def _try_format(self, fourcc: str, size: tuple[int, int] | None) -> bool:
         self._capture.set(cv2.CAP_PROP_FOURCC, int.from_bytes(fourcc.encode(), "little"))
         if size:
             self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
@@ -73,5 +73,5 @@ class V4l2Camera:
         self._capture.release()
 
 
-def _in_words(fourcc: str | None, size: tuple[int, int] | None) -> str:
+def _describe(fourcc: str | None, size: tuple[int, int] | None) -> str:
     return " at ".join(filter(None, (fourcc, size and f"{size[0]} x {size[1]}")))

@@ -1,4 +1,4 @@
-"""A simulated person, or a likeness of their eye, in front of a simulated camera."""
+"""A simulated camera that films a simulated person or an attack."""
 
 import time
 from collections.abc import Callable
@@ -17,8 +17,8 @@ from sidelong.simulator.sensor import expose, swayed
 from sidelong.simulator.tracing import Viewpoint
 
 WIDTH, HEIGHT, PX_PER_MM = 480, 360, 17.0
-# The pupil swings as widely and quickly as a real one does under a changing light, so that nobody waits for the demo.
-UNREST = np.array([[0.08, 0.7, 0.0]])
+# Amplitude, Hz and phase of a real pupil under changing light, so that the demo's liveness check is quick.
+PUPIL_UNREST = np.array([[0.08, 0.7, 0.0]])
 
 
 @lru_cache(maxsize=8)
@@ -37,7 +37,7 @@ class VirtualCamera:
     def __init__(self, seat: Seat, frontal: bool, clock: Callable[[], float] = time.monotonic) -> None:
         self._seat, self._frontal, self._clock = seat, frontal, clock
         self._rng = np.random.default_rng(int(frontal))
-        self._blinking = replace(Behaviour.draw(np.random.default_rng(0)), unrest=UNREST)
+        self._blinking = replace(Behaviour.draw(np.random.default_rng(0)), unrest=PUPIL_UNREST)
         self._staring = replace(self._blinking, blinks_s=np.empty(0))
         self._exposure_ms = NOMINAL_EXPOSURE_MS
 

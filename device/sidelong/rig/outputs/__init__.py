@@ -1,1 +1,1 @@
-"""What a match opens: one file a driver."""
+"""Outputs that a match triggers, one file per driver."""

@@ -13,7 +13,7 @@ class CardFormat(NamedTuple):
     parity: bool  # Wiegand's: even over the first half, in front, and odd over the second, behind
 
 
-FORMATS: dict[FormatName, CardFormat] = {
+CARD_FORMATS: dict[FormatName, CardFormat] = {
     "raw32": CardFormat(0, 32, False),
     "raw64": CardFormat(0, 64, False),
     "h10301": CardFormat(8, 16, True),
@@ -23,10 +23,11 @@ FORMATS: dict[FormatName, CardFormat] = {
 
 
 def card_bits(name: FormatName, facility: int, badge: int | None) -> str:
-    facility_bits, number_bits, parity = FORMATS[name]
+    """Encodes a badge number as the bits of a card in this format."""
+    facility_bits, number_bits, parity = CARD_FORMATS[name]
     if badge is None:
         raise InputError("This person has no badge number")
-    if badge >> number_bits:  # cut short, it would be someone else's
+    if badge >> number_bits:  # truncated, it would be someone else's number
         raise InputError(f"This person's badge number is past {2**number_bits - 1}, the most that {name} holds")
     bits = f"{facility << number_bits | badge:0{facility_bits + number_bits}b}"
     half = (len(bits) + 1) // 2  # of an odd number, the middle bit counts in both

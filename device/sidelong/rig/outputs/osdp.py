@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.rig.extras import binding, unavailable_on
-from sidelong.rig.outputs.card_formats import FORMATS, FormatName, card_bits
+from sidelong.rig.extras import import_extra, unavailable_on
+from sidelong.rig.outputs.card_formats import CARD_FORMATS, FormatName, card_bits
 from sidelong.rig.outputs.output import Grant
 from sidelong.store.files import read_text
 
@@ -29,7 +29,7 @@ def _read_key(path: Path) -> bytes:
 
 
 class _Bus:
-    """libosdp's channel, called on its thread. It holds back a card that is past its deadline."""
+    """libosdp's channel, called on its thread. It drops a card read whose deadline has passed."""
 
     def __init__(self, port: Any) -> None:
         self.port = port
@@ -65,13 +65,15 @@ class _Bus:
 
 class OsdpReader:
     def __init__(self, port: Path, baud: int, address: int, key_file: Path, card: FormatName, facility: int) -> None:
-        self._osdp = osdp = binding("osdp", "osdp", "It needs Python 3.11 or later.")
+        self._osdp = osdp = import_extra("osdp", "osdp", "It needs Python 3.11 or later.")
         self._port, self._card, self._facility, key = port, card, facility, _read_key(key_file)
         with unavailable_on(PORT_ERRORS, f"The OSDP port {port}"):
-            serial = binding("serial", "osdp").Serial(str(port), baud, timeout=0, write_timeout=0.5, exclusive=True)
+            serial = import_extra("serial", "osdp").Serial(
+                str(port), baud, timeout=0, write_timeout=0.5, exclusive=True
+            )
         self._bus, self._sent = _Bus(serial), threading.Event()
         info = osdp.PDInfo(address, self._bus, key, flags=[osdp.LibFlag.EnforceSecure], baud_rate=baud)
-        # Panels drive a reader's light and buzzer unasked, and take a refusal for a fault.
+        # Panels send light and buzzer commands regardless, and treat a refusal as a fault.
         abilities = [osdp.Capability.CardDataFormat, osdp.Capability.LEDControl, osdp.Capability.AudibleControl]
         capabilities = osdp.PDCapabilities([(ability, 1, 1) for ability in abilities])
         quiet = osdp.LogLevel.Emergency  # it would log each spoilt packet
@@ -106,7 +108,7 @@ class OsdpReader:
             raise InputError(fault)
         size, formats = (len(bits) + 7) // 8, self._osdp.CardFormat
         card = self._osdp.events.CardRead(
-            format=formats.Wiegand if FORMATS[self._card].parity else formats.Unspecified,
+            format=formats.Wiegand if CARD_FORMATS[self._card].parity else formats.Unspecified,
             data=int(bits.ljust(8 * size, "0"), 2).to_bytes(size, "big"),
             bits=len(bits),
         )

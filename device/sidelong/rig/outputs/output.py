@@ -1,4 +1,4 @@
-"""What every output does."""
+"""The interface of output drivers."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -19,9 +19,9 @@ class Output(Protocol):
     """Used by one thread. After `Unavailable` it is closed and opened again; an `InputError` concerns one grant."""
 
     def send(self, grant: Grant) -> None:
-        """Once, and not after the deadline."""
+        """Sends the grant at most once, and never after its deadline."""
 
     def poll(self, station_ok: bool) -> str | None:
-        """Called many times a second. Says why a grant could not be sent now, if it knows."""
+        """Called many times a second. Returns the reason if the output knows that it could not send now."""
 
     def close(self) -> None: ...

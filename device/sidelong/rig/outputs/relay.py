@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sidelong.errors import Unavailable
-from sidelong.rig.extras import binding, unavailable_on
+from sidelong.rig.extras import import_extra, unavailable_on
 from sidelong.rig.outputs.output import Grant
 
 CONSUMER = "sidelong"
@@ -13,8 +13,8 @@ ERRORS = (OSError, ValueError)  # gpiod raises the second for a line that the ch
 
 
 def check_line(chip: Path, line: int | str) -> str:
-    """Only asks about the line. Driving it, even to off, would open the door if `active_low` were wrong."""
-    with unavailable_on(ERRORS, f"Line {line} of {chip}"), binding("gpiod", "relay").Chip(str(chip)) as opened:
+    """Checks the line without driving it: even driving it off would open the door if `active_low` were wrong."""
+    with unavailable_on(ERRORS, f"Line {line} of {chip}"), import_extra("gpiod", "relay").Chip(str(chip)) as opened:
         found = opened.get_line_info(line)
     if found.used and found.consumer != CONSUMER:
         raise Unavailable(f"Line {line} of {chip} is held by {found.consumer or 'the kernel'}")
@@ -23,7 +23,7 @@ def check_line(chip: Path, line: int | str) -> str:
 
 class Relay:
     def __init__(self, chip: Path, line: int | str, active_low: bool, pulse_s: float) -> None:
-        gpiod = binding("gpiod", "relay")
+        gpiod = import_extra("gpiod", "relay")
         self._line, self._pulse_s, self._name = line, pulse_s, f"Line {line} of {chip}"
         self._on, self._off = gpiod.line.Value.ACTIVE, gpiod.line.Value.INACTIVE
         self._off_at: float | None = None

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AnyHttpUrl, Field, StrictInt, field_serializer, field_validator, model_validator
 
-from sidelong.rig.outputs.card_formats import FORMATS, FormatName
+from sidelong.rig.outputs.card_formats import CARD_FORMATS, FormatName
 from sidelong.rig.outputs.osdp import OsdpReader
 from sidelong.rig.outputs.relay import Relay, check_line
 from sidelong.rig.outputs.webhook import Webhook
@@ -39,7 +39,7 @@ class OsdpConfig(Strict):
 
     @model_validator(mode="after")
     def _facility_fits(self) -> "OsdpConfig":
-        if self.facility > (most := 2 ** FORMATS[self.format].facility_bits - 1):
+        if self.facility > (most := 2 ** CARD_FORMATS[self.format].facility_bits - 1):
             holds = f"one of at most {most}" if most else "none"
             raise ValueError(f"facility is {self.facility}, but the format {self.format} holds {holds}")
         return self
@@ -66,7 +66,7 @@ class WebhookConfig(Strict):
 
     @field_validator("url")
     @classmethod
-    def _private(cls, url: AnyHttpUrl) -> AnyHttpUrl:
+    def _require_https(cls, url: AnyHttpUrl) -> AnyHttpUrl:
         if url.username or url.password:
             raise ValueError("a user and password are not sent; the signature shows who is calling")
         if url.scheme == "http" and not _is_loopback(url.host or ""):
@@ -75,7 +75,7 @@ class WebhookConfig(Strict):
 
     @field_serializer("url")
     def _without_path(self, url: AnyHttpUrl) -> str:
-        """Many receivers keep a secret there, and the dashboard shows the rig."""
+        """Hides the URL's path from the dashboard, as many receivers keep a secret in it."""
         return f"{url.scheme}://{url.host}:{url.port}"
 
     def open(self) -> Webhook:

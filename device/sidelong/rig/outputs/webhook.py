@@ -36,7 +36,7 @@ def _read_secret(path: Path) -> bytes:
 
 
 class Webhook:
-    """It follows no redirect, uses no proxy, and never tries again."""
+    """Follows no redirect, uses no proxy, and never retries."""
 
     def __init__(self, url: str, secret_file: Path, ca_file: Path | None) -> None:
         self._url, self._secret = urlsplit(url), _read_secret(secret_file)

@@ -1,1 +1,1 @@
-"""Stage drivers, one file each, and the arm that keeps them safe."""
+"""Stage drivers, one file each, and the arm that enforces their safety limits."""

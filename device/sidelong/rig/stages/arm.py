@@ -36,11 +36,11 @@ class Arm:
         self._pose: Pose | None = None
         self._fault: str | None = None
         self._using = threading.Lock()
-        self._latched = False
+        self._shut_down = False
 
     def latch(self) -> None:
-        """Stops any move, and sends the stage nothing after that, for good. Safe in a signal handler."""
-        self._latched = True
+        """Stops any move and refuses all later ones. Safe in a signal handler."""
+        self._shut_down = True
 
     def check(self, angle_deg: float) -> None:
         low, high = self._config.limits_deg
@@ -50,7 +50,7 @@ class Arm:
     @contextmanager
     def _opened(self) -> Iterator[Stage]:
         with self._using:
-            if self._latched:
+            if self._shut_down:
                 raise Halted("The station is shutting down")
             try:
                 self._stage = self._stage or self._opener()
@@ -68,7 +68,7 @@ class Arm:
                 self._pose = self._pose and Pose(self._pose.angle_deg, False, self._pose.homed)
         except Unavailable as failure:
             on_purpose, error = False, failure if on_purpose else error
-        if not on_purpose:  # opened afresh next time, as it may have been unplugged
+        if not on_purpose:  # reopened next time, as it may have been unplugged
             self._pose, self._fault = None, str(error)
             self._release()
 
@@ -84,7 +84,7 @@ class Arm:
             self._release()
 
     def look(self) -> Pose:
-        """Asks the stage where it is, moving nothing."""
+        """Reads the stage's position without moving it."""
         with self._opened() as stage:
             self._pose = stage.pose()
             return self._pose
@@ -95,9 +95,9 @@ class Arm:
         return pose
 
     def home(self, halt: threading.Event) -> None:
-        """Homing may travel past the limits, so it is never done unasked."""
+        """Homes the stage. This may travel past the limits, so it is only done on request."""
         with self._opened() as stage:
-            self._unless_halted(halt)
+            self._raise_if_halted(halt)
             stage.home()
             if not self._wait(stage, halt, lambda _: True).homed:
                 raise Unavailable("The stage did not find its home")
@@ -109,16 +109,16 @@ class Arm:
         low, high = self._config.limits_deg
         low, high = min(low, start.angle_deg) - ARRIVAL_DEG, max(high, start.angle_deg) + ARRIVAL_DEG
         with self._opened() as stage:
-            self._unless_halted(halt)
+            self._raise_if_halted(halt)
             stage.start(angle_deg)
             reached = self._wait(stage, halt, lambda pose: low <= pose.angle_deg <= high).angle_deg
             if abs(reached - angle_deg) > ARRIVAL_DEG:
                 raise Unavailable(f"The stage stopped at {reached:.1f} degrees, short of {angle_deg:g}")
-        self._unless_halted(halt, self._config.settle_s)
+        self._raise_if_halted(halt, self._config.settle_s)
         return reached
 
-    def _unless_halted(self, halt: threading.Event, within_s: float = 0) -> None:
-        if halt.wait(within_s) or self._latched:
+    def _raise_if_halted(self, halt: threading.Event, within_s: float = 0) -> None:
+        if halt.wait(within_s) or self._shut_down:
             raise Halted("The stage was stopped")
 
     def _wait(self, stage: Stage, halt: threading.Event, allowed: Callable[[Pose], bool]) -> Pose:
@@ -129,12 +129,12 @@ class Arm:
                 raise Unavailable(f"The stage ran past its limits, to {pose.angle_deg:.1f} degrees")
             if not pose.moving:
                 return pose
-            self._unless_halted(halt, POLL_S)
+            self._raise_if_halted(halt, POLL_S)
             if time.monotonic() > deadline:
                 raise Unavailable(f"The stage was still moving after {self._config.move_s:g} s")
 
     def confirm(self, angle_deg: float) -> None:
-        """The operator has put a manual stage where they were asked to."""
+        """Records that the operator has moved a manual stage to the requested angle."""
         if not (isinstance(stage := self._stage, ManualStage) and stage.confirm(angle_deg)):
             raise InputError(f"The stage is not waiting to be put at {angle_deg:g} degrees")
 

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from sidelong.errors import Unavailable
-from sidelong.rig.extras import binding, unavailable_on
+from sidelong.rig.extras import import_extra, unavailable_on
 from sidelong.rig.stages.stage import Pose
 
-BAUD, LONGEST_LINE = 115_200, 256
+BAUD, MAX_LINE_BYTES = 115_200, 256
 BOOT_S = 3.0  # opening the port resets an Arduino
 REPORT, CANCEL_JOG, RESET = b"?", b"\x85", b"\x18"
 NUMBER = r"-?[0-9]{1,9}\.[0-9]{1,9}"
 STATUS = re.compile(rf"<(?P<state>[A-Za-z]+)(?::[0-9])?\|(?P<frame>[MW])Pos:(?P<at>{NUMBER}(?:,{NUMBER})*)(?:\|.*)?>")
 SETTING = re.compile(r"\$([0-9]{1,3})=([0-9]{1,9})\b.*")
-NEEDED = {  # by number: the values that will do, the usual one first, and why
+REQUIRED_SETTINGS = {  # by number: the accepted values, the usual one first, and the reason
     1: ((255,), "or the motor lets go at each stop"),
     10: ((1, 3), "for machine positions"),
     13: ((0,), "for millimetres, not inches"),
@@ -26,11 +26,11 @@ SWITCH_NOT_FOUND = "ALARM:9"
 
 
 def check_settings(lines: list[str]) -> None:
-    """`lines` are GRBL's answer to `$$`."""
+    """Raises unless GRBL's answer to `$$` has the required settings."""
     found = {int(setting[1]): int(setting[2]) for line in lines if (setting := SETTING.fullmatch(line))}
     wrong = [
         f"${number} is {found.get(number, 'missing')}: send it ${number}={values[0]}, {why}"
-        for number, (values, why) in NEEDED.items()
+        for number, (values, why) in REQUIRED_SETTINGS.items()
         if found.get(number) not in values
     ]
     if wrong:
@@ -58,7 +58,7 @@ class GrblStage:
         self._unread = b""
         self._translated = partial(unavailable_on, OSError, f"Cannot reach GRBL on {port}")  # pyserial's are OSErrors
         with self._translated():
-            self._line = binding("serial", "grbl").Serial(
+            self._line = import_extra("serial", "grbl").Serial(
                 str(port), BAUD, timeout=0.02, write_timeout=timeout_s, exclusive=True
             )
         try:
@@ -76,10 +76,10 @@ class GrblStage:
             self._line.write(command)
 
     def _next_line(self) -> str:
-        """Empty if no whole line has come yet."""
+        """Returns the next line, or an empty string if no complete line has arrived."""
         with self._translated():
-            self._unread += self._line.read_until(b"\n", LONGEST_LINE)
-        if not self._unread.endswith(b"\n") and len(self._unread) < LONGEST_LINE:
+            self._unread += self._line.read_until(b"\n", MAX_LINE_BYTES)
+        if not self._unread.endswith(b"\n") and len(self._unread) < MAX_LINE_BYTES:
             return ""
         line, self._unread = self._unread.decode("ascii", "replace").strip(), b""
         return line
@@ -99,7 +99,7 @@ class GrblStage:
         )
 
     def _ask(self, command: str) -> list[str]:
-        """The lines of the answer, up to its `ok`."""
+        """Sends a command, and returns the lines of the answer before its `ok`."""
         self._write(f"{command}\n".encode())
         lines, deadline = [], time.monotonic() + self._timeout_s
         while (line := self._checked(self._next_line())) != "ok":

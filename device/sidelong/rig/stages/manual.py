@@ -5,11 +5,11 @@ from sidelong.rig.stages.stage import Pose
 
 class ManualStage:
     def __init__(self) -> None:
-        self.wanted_deg: float | None = None  # what the operator is being asked for
+        self.wanted_deg: float | None = None  # the angle that the operator is asked to set
         self._angle_deg = 0.0
 
     def confirm(self, angle_deg: float) -> bool:
-        """Names the angle, so that a key pressed twice cannot confirm the next stop as well."""
+        """Accepts only the requested angle, so that a key pressed twice cannot also confirm the next stop."""
         if self.wanted_deg != angle_deg:
             return False
         self._angle_deg, self.wanted_deg = angle_deg, None

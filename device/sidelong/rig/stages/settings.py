@@ -1,4 +1,4 @@
-"""The rig file's `stage` table. Each real stage's opens its own driver."""
+"""The rig file's `stage` table. Each real stage's table can open its driver."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""What the station needs of a stage. `arm.py` adds what keeps it safe."""
+"""The interface of stage drivers, and their common settings. `arm.py` adds the safety checks."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -31,7 +31,7 @@ class Pose:
 
 
 class Stage(Protocol):
-    """Making one opens it, and moves nothing. No call waits for a move to end. A fault raises `Unavailable`."""
+    """The constructor connects without moving. No call waits for a move to end. A fault raises `Unavailable`."""
 
     def home(self) -> None: ...
 

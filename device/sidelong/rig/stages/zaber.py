@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sidelong.errors import Unavailable
-from sidelong.rig.extras import binding, unavailable_on
+from sidelong.rig.extras import import_extra, unavailable_on
 from sidelong.rig.stages.stage import Pose
 
 SPEED_UNITS = 1.6384  # for each microstep a second
@@ -22,12 +22,12 @@ class ZaberStage:
         speed_deg_s: float,
         timeout_s: float,
     ) -> None:
-        self._error = binding("zaber_motion", "zaber").MotionLibException
+        self._error = import_extra("zaber_motion", "zaber").MotionLibException
         self._port, self._address, self._timeout_ms = port, address, round(1000 * timeout_s)
         self._steps_per_deg, self._frontal = steps_per_deg, frontal
         self._speed = max(round(speed_deg_s * abs(steps_per_deg) * SPEED_UNITS), 1)
         with unavailable_on(self._error, f"Cannot open the Zaber stage on {port}"):
-            self._line = binding("zaber_motion.ascii", "zaber").Connection.open_serial_port(str(port))
+            self._line = import_extra("zaber_motion.ascii", "zaber").Connection.open_serial_port(str(port))
 
     def _send(self, command: str) -> Any:
         with unavailable_on(self._error, f"The Zaber stage on {self._port} failed at {command!r}"):
@@ -51,7 +51,7 @@ class ZaberStage:
         return Pose(angle_deg, moving=reply.status != "IDLE", homed=not NO_REFERENCE & self._warnings(reply))
 
     def _warnings(self, reply: Any) -> set[str]:
-        """A reply shows only the most urgent flag. The command `warnings` gives their number, and then each."""
+        """Returns all warning flags. A reply shows only the most urgent; `warnings` gives their count and then each."""
         if reply.warning_flag == NO_WARNING:
             return set()
         if not re.fullmatch(r"[0-9]{2}( [A-Z]{2})*", listed := self._send("warnings").data):

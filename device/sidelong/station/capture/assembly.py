@@ -12,8 +12,8 @@ from sidelong.rig.cameras.settings import VirtualConfig
 from sidelong.rig.seat import MAX_SUBJECTS, Seat
 from sidelong.rig.stages.arm import Arm
 from sidelong.station.capture.evaluator import Evaluator
+from sidelong.station.capture.label_check import ReferenceFrames
 from sidelong.station.capture.recorder import Recorder
-from sidelong.station.capture.references import References
 from sidelong.station.capture.service import Capturing
 from sidelong.station.capture.study import Study
 from sidelong.station.config import RigConfig
@@ -47,30 +47,30 @@ def assemble_capturing(
 
     def equipment() -> Equipment:
         cameras = {
-            each.name: _as_running(each) | ({"subject": seat.subject} if virtual else {}) for each in frame_loops
+            each.name: _camera_record(each) | ({"subject": seat.subject} if virtual else {}) for each in frame_loops
         }
         return Equipment(
             host=platform.node(), cameras=cameras, stage=rig.arm.model_dump(mode="json"), versions=versions
         )
 
     on_subject = partial(_seat_simulated_subject, seat, people.captures) if virtual else lambda _: None
-    references = References(people.captures, pipeline)
+    references = ReferenceFrames(people.captures, pipeline)
     recorder = Recorder(study, references, pipeline.matcher, frame_loops, arm, rig_lock, events, equipment, on_subject)
     options = ["--models", str(bundle.folder), "--pipeline", rig.pipeline]
     evaluator = Evaluator(study, people.reports, pipeline, options, events)
     return Capturing(study, recorder, evaluator, arm, rig.arm, rig_lock, pipeline)
 
 
-def _as_running(frame_loop: FrameLoop) -> dict[str, Any]:
-    """The camera's table in the rig file, with the rate and size that it really gives."""
+def _camera_record(frame_loop: FrameLoop) -> dict[str, Any]:
+    """Returns the camera's table from the rig file, with its actual frame rate and size."""
     recent = frame_loop.recent
     size = "{1} x {0}".format(*recent[-1].frame.image.shape) if recent else None
     return frame_loop.config.model_dump(mode="json") | {"fps": round(frame_loop.feed.fps, 2), "size": size}
 
 
 def _seat_simulated_subject(seat: Seat, captures: Captures, session: Session) -> None:
-    """An eye stays the same after a renaming, and two names never share one, though their hashes may collide."""
-    seat.offer_to(session.subject, session.eye)
+    """Seats the simulated eye for this session. It survives renaming, and no two subjects share one."""
+    seat.seat_by_name(session.subject, session.eye)
     recorded = [each for each in (session, *captures.readable()) if each.equipment]
     numbers = [(each.equipment[0].cameras["moving"].get("subject"), each.same_eye(session)) for each in recorded]
     if own := next((number for number, same in numbers if number and same), None):

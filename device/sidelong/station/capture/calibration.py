@@ -1,4 +1,4 @@
-"""How estimated gaze follows the stage: `yaw = offset + sign * scale * stage angle`."""
+"""Calibrates the stage against estimated gaze: `yaw = offset + sign * scale * stage angle`."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -50,7 +50,7 @@ def recorded_yaws(session: Session) -> dict[float, list[float]]:
 
 
 def calibrate(yaws: Mapping[float, Sequence[float]], stage: StageSettings | None = None) -> StageCalibration:
-    """By Theil and Sen's line, as gaze near the front can be far out."""
+    """Fits a Theil-Sen line, which tolerates the large gaze errors near the front."""
     points = sorted((stage_deg, median(seen)) for stage_deg, seen in yaws.items() if seen)
     if len(points) < MIN_STOPS or points[-1][0] - points[0][0] < MIN_SPAN_DEG:
         raise InputError(f"Calibrating needs an eye at {MIN_STOPS} stops or more, over {MIN_SPAN_DEG:g} degrees")

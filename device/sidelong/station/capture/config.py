@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from sidelong.angles import parse_angles
 from sidelong.errors import InputError
 from sidelong.recognition.quality.measures import Quality
-from sidelong.store.datasets.headings import SYNONYMS
-from sidelong.store.datasets.session import CapturePlan, Shot, Side
+from sidelong.store.datasets.manifest import SYNONYMS
+from sidelong.store.datasets.session import CapturePlan, Side, StoredFrame
 from sidelong.validation import first_fault, not_one_of
 
 CONSENT = "I agree that pictures of my eye are taken and kept for iris research, and I can have them erased."
@@ -33,7 +33,7 @@ class CaptureConfig(CapturePlan):
 
     @model_validator(mode="after")
     def _fields_can_be_columns(self) -> "CaptureConfig":
-        taken = OWN_COLUMNS | set(Shot.model_fields) | {measure.name for measure in fields(Quality)}
+        taken = OWN_COLUMNS | set(StoredFrame.model_fields) | {measure.name for measure in fields(Quality)}
         for name in (*self.subject_fields, *self.session_fields):
             if not FIELD_NAME.fullmatch(name):
                 raise ValueError(f"the field {name!r} must be named with letters, digits and underscores")
@@ -43,7 +43,7 @@ class CaptureConfig(CapturePlan):
         return self
 
     def plan(self, angles: Sequence[float] | str | None, frames: int | None) -> CapturePlan:
-        """This one, but for what is given."""
+        """Returns the rig file's plan, with the given angles and number of frames in place of its own."""
         angles = parse_angles(angles) if isinstance(angles, str) else angles
         try:
             return CapturePlan(
@@ -54,8 +54,8 @@ class CaptureConfig(CapturePlan):
         except ValidationError as error:
             raise InputError(first_fault(error)) from error
 
-    def sorted_fields(self, given: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-        """Those of the subject and those of the session, each spelt as the study spells it."""
+    def split_fields(self, given: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+        """Validates the fields, normalises their spelling, and splits them into the subject's and the session's."""
         declared, values = self.subject_fields | self.session_fields, {}
         for typed, text in given.items():
             name, value = typed.strip().lower(), text.strip()

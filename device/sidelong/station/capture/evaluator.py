@@ -1,4 +1,4 @@
-"""Evaluates recorded sessions in a process of its own, which gives way to live recognition."""
+"""Evaluates recorded sessions in a child process, at a lower priority than live recognition."""
 
 import os
 import re
@@ -17,17 +17,15 @@ from sidelong.progress import AS_LINES
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.station.capture.export import pseudonymous_rows
 from sidelong.station.capture.reports import FRAMES, Reports
-from sidelong.station.capture.sessions import frame_jpeg
-from sidelong.station.capture.study import Study
+from sidelong.station.capture.study import Study, frame_jpeg
 from sidelong.station.events import Events
-from sidelong.store.datasets.captures import new_id
-from sidelong.store.datasets.session_manifest import FIRST_COLUMNS
+from sidelong.store.datasets.captures import FIRST_COLUMNS, new_id
 from sidelong.store.files import write_private
 from sidelong.store.formats.archives import zipped
 from sidelong.store.formats.tables import as_csv
 
 LISTING = "frames.csv"
-GIVING_WAY = ("nice", "-n", "10")
+LOW_PRIORITY = ("nice", "-n", "10")
 PROGRESS = re.compile(r"(\w+) (\d+)/(\d+)")
 
 
@@ -53,7 +51,7 @@ class Evaluator:
     def start(
         self, session_ids: Sequence[str] | None, across_visits: bool = False, by: Sequence[str] = ()
     ) -> Evaluation:
-        """With None, of every session that is not damaged."""
+        """Starts evaluating these sessions, or with None, all undamaged ones."""
         with self._lock:
             if self.current and self.current.state == "running":
                 raise Unavailable("Another evaluation is under way")
@@ -70,7 +68,7 @@ class Evaluator:
             command = [sys.executable, "-m", "sidelong", "evaluate", folder / LISTING, "--out", folder, *options]
             # One job, as there is then one process to stop, and a core left for the cameras.
             process = subprocess.Popen(
-                [*GIVING_WAY, *map(str, command), "--jobs", "1"],
+                [*LOW_PRIORITY, *map(str, command), "--jobs", "1"],
                 env=os.environ | {AS_LINES: "1"},
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -1,37 +1,69 @@
-"""Holds the takes of one stop against their label: whose eye it is, and from which angle it is seen.
+"""Checks the takes of one stop against their label: whose eye it is, and from which angle it is seen.
 
-A take that raises a doubt is held back. A doubt that lasts, and is plain, becomes an alarm. One that passes, or that
-is not plain, lets the take be kept: a set without its hard frames would flatter the recogniser that chose them.
+A take that does not fit is held back. A lasting, clear mismatch raises an alarm. After a brief or unclear one the take
+is kept, because dropping hard frames would bias the data set in the recogniser's favour.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal, NamedTuple
 
+import cv2
+import numpy as np
+
 from sidelong.arrays import Array
+from sidelong.errors import InputError
 from sidelong.recognition.decision.threshold import LENIENT_FMR, UNRELATED_FMR, same_eye
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.geometry.gaze import Gaze
 from sidelong.recognition.matching.match import Matcher
+from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.segmentation.ellipse import Ellipse
-from sidelong.station.capture.surroundings import likeness, surroundings
+from sidelong.store.datasets.captures import Captures
+from sidelong.store.datasets.session import Session, StoredFrame
+from sidelong.store.formats.images import read_image
 
-Kind = Literal["other_label", "other_iris", "wrong_angle", "not_ahead", "stage_still"]
-OF_IDENTITY: frozenset[Kind] = frozenset({"other_label", "other_iris"})
-OF_GAZE: frozenset[Kind] = frozenset({"wrong_angle", "not_ahead", "stage_still"})
-MIN_TAKES, MIN_S = 5, 1.0  # that a doubt must last; a glance is shorter
+CROP_WIDTH, CROP_HEIGHT, IRIS_RADIUS = 128, 80, 24
+SHADING_SIGMA = 3.0
+MAX_SHIFT = (3, 1)  # rows and columns by which two views may be out of line; the stage moves things sideways
+_rows, _columns = np.mgrid[:CROP_HEIGHT, :CROP_WIDTH]
+_OUTSIDE_IRIS = np.clip((np.hypot(_columns - CROP_WIDTH / 2, _rows - CROP_HEIGHT / 2) / IRIS_RADIUS - 1.1) / 0.2, 0, 1)
+_WEIGHTS = (_OUTSIDE_IRIS * np.sqrt(np.outer(np.hanning(CROP_HEIGHT), np.hanning(CROP_WIDTH)))).astype(np.float32)
+AlarmKind = Literal["other_label", "other_iris", "wrong_angle", "not_ahead", "stage_still"]
+IDENTITY_ALARMS: frozenset[AlarmKind] = frozenset({"other_label", "other_iris"})
+GAZE_ALARMS: frozenset[AlarmKind] = frozenset({"wrong_angle", "not_ahead", "stage_still"})
+MIN_TAKES, MIN_S = 5, 1.0  # how long a mismatch must last; a glance is shorter
 MIN_INFORMATION = 300  # independent bits; with fewer, the subject's own eye may look like an impostor's
-YAW_SLACK_DEG, UNCERTAINTIES = 13.0, 2.5
+YAW_TOLERANCE_DEG, TOLERANCE_SIGMAS = 13.0, 2.5
 EITHER_SIDE_DEG = 20.0  # up to here a real eye is often read as turned to the wrong side
-UNSURE_OF_SIDE = 0.1
+MAX_WRONG_SIDE_ODDS = 0.1
 MIN_STEP_DEG, STILL_DEG = 8.0, 3.5
 # Near the front, estimated gaze may not change in an honest step, and may jump with none. So the eye's surroundings
-# decide, by their likeness: enough to doubt the step; to deny it if gaze is still too; to deny it whatever gaze does.
+# decide, by their correlation. The limits: for a mismatch; for a clear one if gaze is also unchanged; for a clear one.
 SIMILAR_VIEW, SAME_VIEW, IDENTICAL_VIEW = 0.8, 0.88, 0.95
+MAX_OWN_SESSIONS = 3
+VIEW_FRAMES = 4
 
 
-class View(NamedTuple):
+def surroundings(image: Array, iris: Ellipse) -> Array:
+    """Crops the fine detail of the lids, lashes and skin, which shift against the iris when the camera swings."""
+    step = iris.major / IRIS_RADIUS
+    to_image = np.array([[step, 0, iris.x - step * CROP_WIDTH / 2], [0, step, iris.y - step * CROP_HEIGHT / 2]])
+    smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), step / 2)
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    crop = cv2.warpAffine(smooth, to_image, (CROP_WIDTH, CROP_HEIGHT), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray((crop - cv2.GaussianBlur(crop, (0, 0), SHADING_SIGMA)) * _WEIGHTS)
+
+
+def correlation(first: Array, second: Array) -> float:
+    """Correlates two crops of surroundings. The result is near 1 for two frames from one viewpoint."""
+    padded = np.pad(first, [(slack, slack) for slack in MAX_SHIFT])
+    return float(cv2.matchTemplate(padded, second, cv2.TM_CCORR_NORMED).max())
+
+
+class EyeView(NamedTuple):
     """One camera's frame in a take."""
 
     image: Array
@@ -53,18 +85,18 @@ class EarlierView(NamedTuple):
 
 @dataclass(frozen=True)
 class Alarm:
-    kind: Kind
+    kind: AlarmKind
     angle_deg: float
     reason: str
 
 
-class _Doubt(NamedTuple):
-    kind: Kind
-    plain: bool
+class _Mismatch(NamedTuple):
+    kind: AlarmKind
+    clear: bool
     reason: str
 
 
-Verdict = Literal["keep", "hold", "looked_away"] | Alarm  # `keep` is also for the takes that were held
+LabelVerdict = Literal["keep", "hold", "looked_away"] | Alarm  # `keep` is also for the takes that were held
 
 
 class LabelCheck:
@@ -83,30 +115,30 @@ class LabelCheck:
         self._latest: list[Template] = []  # of this stop's last take that matched
         self._unrelated: list[bool] = []  # for each take since then: whether it is plainly another iris
         self._yaws: list[float] = []
-        self._likeness = 0.0
-        self._doubted_s: list[float] = []
-        self.pending_alarm: Alarm | None = None  # what the last take's doubt becomes, if no take clears it
+        self._correlation = 0.0
+        self._mismatch_times_s: list[float] = []
+        self.pending_alarm: Alarm | None = None  # raised unless a later take fits
 
-    def judge(self, take: Sequence[View], time_s: float) -> Verdict:
-        """`take` is the moving camera's view, and then the frontal one's if there is one."""
+    def judge(self, take: Sequence[EyeView], time_s: float) -> LabelVerdict:
+        """Judges a take: the moving camera's view, then the frontal camera's if there is one."""
         identity = self._identity(take)
         if identity and identity.kind == "other_label":
             return Alarm(identity.kind, self._angle_deg, identity.reason)
         gaze = self._gaze(take)
-        doubts = [doubt for doubt in (identity, gaze, None if gaze else self._stillness(take[0])) if doubt]
-        self._doubted_s = [*self._doubted_s, time_s] if doubts else []
+        mismatches = [each for each in (identity, gaze, None if gaze else self._stillness(take[0])) if each]
+        self._mismatch_times_s = [*self._mismatch_times_s, time_s] if mismatches else []
         self.pending_alarm = next(
-            (Alarm(each.kind, self._angle_deg, each.reason) for each in doubts if each.plain), None
+            (Alarm(each.kind, self._angle_deg, each.reason) for each in mismatches if each.clear), None
         )
-        if doubts and (len(self._doubted_s) < MIN_TAKES or time_s - self._doubted_s[0] < MIN_S):
+        if mismatches and (len(self._mismatch_times_s) < MIN_TAKES or time_s - self._mismatch_times_s[0] < MIN_S):
             return "looked_away" if gaze else "hold"
         if self.pending_alarm:
             return self.pending_alarm
-        self._earlier, self._doubted_s, self._unrelated = None, [], []
+        self._earlier, self._mismatch_times_s, self._unrelated = None, [], []
         return "keep"
 
-    def _identity(self, take: Sequence[View]) -> _Doubt | None:
-        """One camera's match will do: the other's frame is then a hard one, unless it is known as another eye."""
+    def _identity(self, take: Sequence[EyeView]) -> _Mismatch | None:
+        """Checks the iris. A match from one camera is enough, unless the other's frame matches another recorded eye."""
         probes, references = [view.template for view in take], self._own + self._latest
         comparisons = len(references) * len(probes)
         unchecked = not references or "other_iris" in self._waived
@@ -116,46 +148,104 @@ class LabelCheck:
         ]
         for probe, is_own in zip(probes, matched, strict=True):
             if not (is_own and self._latest) and (label := self._label_of(probe)):
-                return _Doubt("other_label", True, f"This is {label}.")
+                return _Mismatch("other_label", True, f"This is {label}.")
         if any(matched):
             self._latest, self._unrelated = [probe for probe, own in zip(probes, matched, strict=True) if own], []
             return None
         self._unrelated.append(not same_eye(self._matcher, references, probes, UNRELATED_FMR))
-        plain = sum(self._unrelated) > len(self._unrelated) / 2
+        clear = sum(self._unrelated) > len(self._unrelated) / 2
         rich = max(probe.codes[0].information for probe in probes) >= MIN_INFORMATION
         reason = "This is not the iris that was recorded under this label: someone else, or the other eye."
-        return _Doubt("other_iris", plain and rich, reason)
+        return _Mismatch("other_iris", clear and rich, reason)
 
     def _label_of(self, probe: Template) -> str | None:
         found = same_eye(self._matcher, [other.template for other in self._others], [probe])
         return self._others[found[0]].label if found else None
 
-    def _gaze(self, take: Sequence[View]) -> _Doubt | None:
+    def _gaze(self, take: Sequence[EyeView]) -> _Mismatch | None:
         moving, *frontal = (view.gaze for view in take)
         if frontal and "not_ahead" not in self._waived and _is_off(frontal[0], 0.0):
             reason = f"The frontal camera sees the eye at {frontal[0].yaw_deg:+.0f} degrees. Look straight into it."
-            return _Doubt("not_ahead", True, reason)
+            return _Mismatch("not_ahead", True, reason)
         if "wrong_angle" not in self._waived and _is_off(moving, self._angle_deg):
             seen = f"The eye is seen from {moving.yaw_deg:+.0f} degrees, not {self._angle_deg:+g}."
-            return _Doubt("wrong_angle", True, f"{seen} Check the stage, and where the subject looks.")
+            return _Mismatch("wrong_angle", True, f"{seen} Check the stage, and where the subject looks.")
         return None
 
-    def _stillness(self, moving: View) -> _Doubt | None:
+    def _stillness(self, moving: EyeView) -> _Mismatch | None:
         if not (earlier := self._earlier):
             return None
         self._yaws.append(moving.gaze.yaw_deg)
         still, seen = abs(median(self._yaws) - earlier.yaw_deg) <= STILL_DEG, surroundings(moving.image, moving.iris)
-        self._likeness = max([self._likeness, *(likeness(before, seen) for before in earlier.surroundings)])
-        if not still and self._likeness <= SIMILAR_VIEW:
+        self._correlation = max([self._correlation, *(correlation(before, seen) for before in earlier.surroundings)])
+        if not still and self._correlation <= SIMILAR_VIEW:
             return None
         reason = f"The camera sees what it saw at {earlier.angle_deg:+g} degrees: the stage has not moved it."
-        return _Doubt("stage_still", self._likeness > (SAME_VIEW if still else IDENTICAL_VIEW), reason)
+        return _Mismatch("stage_still", self._correlation > (SAME_VIEW if still else IDENTICAL_VIEW), reason)
 
 
 def _is_off(gaze: Gaze, angle_deg: float) -> bool:
     errors = [gaze.yaw_deg - angle_deg]
     if abs(angle_deg) <= EITHER_SIDE_DEG:
         errors.append(gaze.yaw_deg + angle_deg)
-    if gaze.wrong_side_odds > UNSURE_OF_SIDE:  # then only how far it is turned is known
+    if gaze.wrong_side_odds > MAX_WRONG_SIDE_ODDS:  # then only how far it is turned is known
         errors.append(gaze.tilt_deg - abs(angle_deg))
-    return min(map(abs, errors)) > YAW_SLACK_DEG + UNCERTAINTIES * gaze.uncertainty_deg
+    return min(map(abs, errors)) > YAW_TOLERANCE_DEG + TOLERANCE_SIGMAS * gaze.uncertainty_deg
+
+
+def _most_informative(shots: Iterable[StoredFrame]) -> StoredFrame:
+    return max(shots, key=lambda shot: shot.quality.get("information_bits", 0))
+
+
+class ReferenceFrames:
+    """Templates of recorded frames to check new ones against. They are computed on demand and never stored."""
+
+    def __init__(self, captures: Captures, pipeline: Pipeline) -> None:
+        self._captures, self._pipeline = captures, pipeline
+        self._templates: dict[tuple[str, str], Template | None] = {}
+
+    def forget(self) -> None:
+        self._templates = {}
+
+    def _read(self, session: Session, shot: StoredFrame) -> tuple[Array, Reading] | None:
+        with suppress(InputError):  # it may have been erased meanwhile, or be damaged
+            image = read_image(self._captures.folder(session.id) / shot.file)
+            return image, self._pipeline.read(image)
+        return None
+
+    def _template(self, session: Session, shot: StoredFrame) -> Template | None:
+        templates = self._templates
+        if (key := (session.id, shot.file)) not in templates:
+            read = self._read(session, shot)
+            templates[key] = read[1].template if read else None
+        return templates[key]
+
+    def own(self, session: Session, recorded: Sequence[Session]) -> list[Template]:
+        """Returns templates of this eye from its latest sessions: one frame from each stop, and the best frame."""
+        earlier = [other for other in recorded if other.same_eye(session) and other.id != session.id and other.shots]
+        templates = []
+        for each in [session, *earlier[:MAX_OWN_SESSIONS]]:
+            shots = [_most_informative(take[0] for take in stop.takes) for stop in each.stops if stop.takes]
+            shots += [_most_informative(shot for _, shot in each.shots)] if shots else []
+            templates += [self._template(each, shot) for shot in shots]
+        return [template for template in dict.fromkeys(templates) if template]
+
+    def others(self, session: Session, recorded: Sequence[Session]) -> Iterator[OtherEye]:
+        """The best frame of every other eye's latest session."""
+        seen = set()
+        for other in recorded:
+            if other.shots and not other.same_eye(session) and (other.subject, other.eye) not in seen:
+                seen.add((other.subject, other.eye))
+                if template := self._template(other, _most_informative(shot for _, shot in other.shots)):
+                    yield OtherEye(f"the {other.eye} eye of {other.subject} (session {other.id})", template)
+
+    def last_view(self, session: Session, angle_deg: float) -> EarlierView | None:
+        """Returns the view from the latest stop that is far enough from this angle to look different."""
+        stops = [stop for stop in session.stops if stop.takes and abs(stop.angle_deg - angle_deg) >= MIN_STEP_DEG]
+        if not stops:
+            return None
+        stop = max(stops, key=lambda stop: stop.takes[-1][0].time)
+        shots = [take[0] for take in stop.takes[-VIEW_FRAMES:]]
+        read = filter(None, (self._read(session, shot) for shot in shots))
+        crops = [surroundings(image, reading.geometry.iris) for image, reading in read if reading.geometry]
+        return EarlierView(stop.angle_deg, median(shot.yaw_deg or 0.0 for shot in shots), crops)

@@ -10,8 +10,7 @@ from typing import Literal
 from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.matching.match import Matcher
 from sidelong.rig.stages.arm import Arm, Halted
-from sidelong.station.capture.label_check import OF_GAZE, OF_IDENTITY, Alarm, LabelCheck
-from sidelong.station.capture.references import References
+from sidelong.station.capture.label_check import GAZE_ALARMS, IDENTITY_ALARMS, Alarm, LabelCheck, ReferenceFrames
 from sidelong.station.capture.stop_recording import StopRecording
 from sidelong.station.capture.study import Study
 from sidelong.station.events import Events
@@ -39,10 +38,10 @@ class Progress:
 
 @dataclass
 class Recorder:
-    """A paused session is simply one that is not running: resuming, and recovering from a crash, are one thing."""
+    """Runs one session at a time. A paused session is just not running, so resuming also recovers from a crash."""
 
     study: Study
-    references: References
+    references: ReferenceFrames
     matcher: Matcher
     frame_loops: Sequence[FrameLoop]
     arm: Arm
@@ -73,24 +72,24 @@ class Recorder:
         return session_id
 
     def resume(self, session_id: str, redo_deg: float | None = None) -> None:
-        """Takes what is still owed; with `redo_deg`, that stop first and afresh."""
-        if self._shown(session_id):
+        """Records the remaining takes. With `redo_deg`, retakes that stop first."""
+        if self._progress_of(session_id):
             self.pause()
         with ExitStack() as held:
             self._launch(held, self._lock_rig(held), session_id, redo_deg=redo_deg)
 
     def override(self, session_id: str) -> None:
-        """Resumes after an alarm, on the operator's word that the label is right. The session records that."""
-        if not ((progress := self._shown(session_id)) and progress.alarm):
+        """Overrides the alarm and resumes. The session records the override."""
+        if not ((progress := self._progress_of(session_id)) and progress.alarm):
             raise InputError(f"Session {session_id} is not paused by an alarm")
         with ExitStack() as held:
             self._launch(held, self._lock_rig(held), session_id, overridden=progress.alarm)
 
     def cancel_retakes(self, session_id: str) -> None:
-        if self._shown(session_id):
+        if self._progress_of(session_id):
             self.pause()
         session = self.study.cancel_retakes(session_id)
-        if progress := self._shown(session_id):
+        if progress := self._progress_of(session_id):
             self.progress = Progress(session, "paused" if session.owed else "done", progress.angle_deg)
 
     def pause(self) -> None:
@@ -103,7 +102,7 @@ class Recorder:
         self.pause()
         self.progress = None
 
-    def _shown(self, session_id: str) -> Progress | None:
+    def _progress_of(self, session_id: str) -> Progress | None:
         return progress if (progress := self.progress) and progress.session.id == session_id else None
 
     def _lock_rig(self, held: ExitStack) -> threading.Event:
@@ -125,7 +124,7 @@ class Recorder:
             override = Override(kind=overridden.kind, angle_deg=overridden.angle_deg, time=now())
             session = session.changed(overrides=(*session.overrides, override))
         opened.save(session)
-        if not self._shown(session_id):
+        if not self._progress_of(session_id):
             self.on_subject(session)
         self.progress = Progress(opened.session, "moving")
         first_deg = overridden.angle_deg if overridden else redo_deg
@@ -166,13 +165,13 @@ class Recorder:
                 raise Halted("The session was paused")
             others.append(other)
         waived = {override.kind for override in opened.session.overrides} & LASTING_OVERRIDES
-        waived |= {*(() if config.check_identity else OF_IDENTITY), *(() if config.check_gaze else OF_GAZE)}
+        waived |= {*(() if config.check_identity else IDENTITY_ALARMS), *(() if config.check_gaze else GAZE_ALARMS)}
         for angle_deg in sorted(owing, key=lambda angle_deg: angle_deg != first_deg):
             self.progress = Progress(opened.session, "moving", angle_deg)
             stage_deg = self.arm.move_to(angle_deg, halt)
             own = self.references.own(opened.session, recorded) if config.check_identity else []
             here = {overridden.kind} if overridden and overridden.angle_deg == angle_deg else set()
-            # Whoever vouches for the angle has also said that the stage is there.
+            # Overriding the angle alarm also confirms that the stage has moved.
             earlier = None if "wrong_angle" in here else self.references.last_view(opened.session, angle_deg)
             check = LabelCheck(self.matcher, angle_deg, own, others, earlier, waived | here)
             if alarm := self._record_stop(opened, angle_deg, stage_deg, check, halt):

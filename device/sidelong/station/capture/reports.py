@@ -18,8 +18,8 @@ SESSIONS, FRAMES = "sessions.json", "frames"
 FRAME = re.compile(f"{ID.pattern}/{SHOT_FILE.pattern}")
 
 
-class _Source(Strict):
-    """A session, as it was labelled when the report was made. A report holds no name, which a renaming would miss."""
+class _SessionLabel(Strict):
+    """A session's label when the report was made. It holds no name, which renaming would leave out of date."""
 
     id: str
     person: str | None
@@ -28,14 +28,14 @@ class _Source(Strict):
     time: str
 
     @classmethod
-    def of(cls, session: Session) -> "_Source":
+    def of(cls, session: Session) -> "_SessionLabel":
         return cls(time=session.consent.time, **session.model_dump(include={"id", "person", "eye", "visit"}))
 
 
-class _Sources(Strict):
+class _SessionList(Strict):
     format: Literal[2] = 2
     sessions: Sequence[str]
-    labels: Sequence[_Source]
+    labels: Sequence[_SessionLabel]
 
 
 class Reports:
@@ -43,8 +43,8 @@ class Reports:
         self.root, self._captures = data / "reports", Captures(data)
 
     def begin(self, report_id: str, sessions: Sequence[Session]) -> Path:
-        """Links the sessions' frames under `frames`, where no retake can take them from the evaluation."""
-        sources = _Sources(sessions=[session.id for session in sessions], labels=[*map(_Source.of, sessions)])
+        """Creates the report's folder and links the sessions' frames into it, so that a retake cannot remove them."""
+        sources = _SessionList(sessions=[session.id for session in sessions], labels=[*map(_SessionLabel.of, sessions)])
         folder = self.root / report_id
         write_private(folder / SESSIONS, sources.model_dump_json().encode())
         for session in sessions:
@@ -65,7 +65,7 @@ class Reports:
                 path.unlink()
 
     def finished(self) -> list[str]:
-        """The newest first. The page is the last file that an evaluation writes."""
+        """Lists the finished reports, newest first. An evaluation writes its page last."""
         return sorted(
             (p.parent.name for p in self.root.glob("*/report.html") if ID.fullmatch(p.parent.name)), reverse=True
         )
@@ -93,7 +93,7 @@ class Reports:
         ]
 
     def files(self, report_id: str) -> dict[str, Path]:
-        """What the evaluation wrote."""
+        """Returns the files that the evaluation wrote, by their names in an archive."""
         folder = self.folder(report_id)
         names = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
         written = [name for name in names if name.parts[0] not in (FRAMES, SESSIONS)]
@@ -106,7 +106,7 @@ class Reports:
         raise InputError(f"Report {report_id} has no frame {name!r}")
 
     def erase_those_of(self, sessions: Sequence[str], person: str | None = None) -> None:
-        """A report shows eyes and names, so it goes with any session or person that it was, or may be, made from."""
+        """Deletes every report that was, or may have been, made from these sessions or this person."""
         sweep_drafts(self.root)
         for folder in [path for path in self.root.glob("*") if ID.fullmatch(path.name) and path.is_dir()]:
             sources = self._sources(folder)
@@ -117,10 +117,12 @@ class Reports:
             ):
                 erase_folder(folder)
 
-    def _sources(self, folder: Path) -> _Sources | None:
-        def current_labels(ids: list[str]) -> list[_Source]:
-            return [_Source.of(found) for found in map(self._captures.look, ids) if isinstance(found, Session)]
+    def _sources(self, folder: Path) -> _SessionList | None:
+        def current_labels(ids: list[str]) -> list[_SessionLabel]:
+            return [_SessionLabel.of(found) for found in map(self._captures.look, ids) if isinstance(found, Session)]
 
         with suppress(InputError, OSError):
-            return read_json(folder / SESSIONS, _Sources, lambda listed: upgrade_session_list(listed, current_labels))
+            return read_json(
+                folder / SESSIONS, _SessionList, lambda listed: upgrade_session_list(listed, current_labels)
+            )
         return None

@@ -1,4 +1,4 @@
-"""What an operator can ask of capture sessions and the stage, on a running station."""
+"""The operations on capture sessions and the stage that a running station offers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,8 +11,7 @@ from sidelong.rig.stages.stage import StageSettings
 from sidelong.station.capture.calibration import StageCalibration, calibrate, recorded_yaws, sweep
 from sidelong.station.capture.evaluator import Evaluator
 from sidelong.station.capture.recorder import Recorder
-from sidelong.station.capture.sessions import frame_jpeg, overview, session_files
-from sidelong.station.capture.study import Relabelling, Study
+from sidelong.station.capture.study import Relabelling, Study, frame_jpeg, overview, session_files
 from sidelong.station.rig_lock import RigLock
 from sidelong.store.datasets.session import Session, Side
 from sidelong.store.formats.archives import zipped
@@ -86,7 +85,7 @@ class Capturing:
         return calibrate(recorded_yaws(self.session(session_id)))
 
     def release(self, sessions: Sequence[str]) -> None:
-        """Ends whatever uses these sessions, so that they can be erased."""
+        """Stops any recording or evaluation that uses these sessions, so that they can be erased."""
         if (progress := self.recorder.progress) and progress.session.id in sessions:
             self.recorder.dismiss()
         if (job := self.evaluator.current) and set(job.sessions) & set(sessions):

@@ -3,19 +3,61 @@
 import math
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
+from statistics import median
+from typing import NamedTuple
 
+from sidelong.recognition.pipeline import Reading
 from sidelong.rig.stages.arm import Halted
-from sidelong.station.capture.label_check import Alarm, LabelCheck, View
-from sidelong.station.capture.takes import Steadiness, same_moment
+from sidelong.station.capture.label_check import Alarm, EyeView, LabelCheck
 from sidelong.station.live.frame_loop import FrameLoop, Observation
 from sidelong.store.datasets.captures import OpenSession
-from sidelong.store.datasets.session import ACQUIRED, CameraName, Equipment, Session, Shot
+from sidelong.store.datasets.session import ACQUIRED, CameraName, Equipment, Session, StoredFrame
 
-Moment = tuple[Observation, ...]  # one from each camera
+WINDOW, MIN_SEEN = 15, 3
+MIN_OPEN, MAX_BLUR = 0.8, 1.25  # against the window's medians
+PAIR_PERIODS, MIN_PAIR_S = 0.6, 0.03
+Observations = tuple[Observation, ...]  # one from each camera
+
+
+class Rejection(NamedTuple):
+    reason: str | None  # None if there are not yet enough earlier frames to compare with
+    advice: str
+
+
+class Steadiness:
+    """Catches the half blink or slight blur that the gates let through, by comparing a frame with those before it."""
+
+    def __init__(self) -> None:
+        self._seen: deque[tuple[float, float]] = deque(maxlen=WINDOW)
+
+    def rejection(self, reading: Reading) -> Rejection | None:
+        if reading.refusal:
+            return Rejection(reading.refusal.reason, reading.refusal.advice)
+        assert reading.quality
+        share, blur = reading.quality.usable_share, reading.quality.blur
+        self._seen.append((share, blur))
+        usual_share, usual_blur = map(median, zip(*self._seen, strict=True))
+        if share < MIN_OPEN * usual_share:
+            return Rejection("half_blink", "Open the eye wider.")
+        if blur > MAX_BLUR * usual_blur:
+            return Rejection("unsteady", "Hold still.")
+        return Rejection(None, "Hold still.") if len(self._seen) < MIN_SEEN else None
+
+
+def closest_pair(
+    firsts: Sequence[Observation], seconds: Sequence[Observation], fps: float
+) -> tuple[Observation, Observation] | None:
+    """Returns the two cameras' frames closest in time, if close enough. At worst they are half a period apart."""
+
+    def apart_s(pair: tuple[Observation, Observation]) -> float:
+        return abs(pair[0].frame.arrived - pair[1].frame.arrived)
+
+    closest = min(((first, second) for first in firsts for second in seconds), key=apart_s, default=None)
+    return closest if closest and apart_s(closest) <= max(PAIR_PERIODS / fps, MIN_PAIR_S) else None
 
 
 class StopRecording:
@@ -26,19 +68,19 @@ class StopRecording:
         stage_deg: float,
         frame_loops: Sequence[FrameLoop],
         equipment: Callable[[], Equipment],
-        tell: Callable[[str | None], None],
+        on_advice: Callable[[str | None], None],
     ) -> None:
-        """`tell` gets advice for the subject, and None after each write."""
+        """`on_advice` is called with advice for the subject, and with None after each write."""
         self._opened, self._angle_deg, self._stage_deg = opened, angle_deg, stage_deg
-        self._frame_loops, self._equipment, self._tell = frame_loops, equipment, tell
-        self._judges = [Steadiness() for _ in frame_loops]
+        self._frame_loops, self._equipment, self._on_advice = frame_loops, equipment, on_advice
+        self._steadiness = [Steadiness() for _ in frame_loops]
         # Not yet written:
         self._tally: dict[CameraName, Counter[str]] = {each.name: Counter() for each in frame_loops}
         self._refused: list[tuple[CameraName, Observation, str]] = []
 
     def run(self, check: LabelCheck, seconds: float, halt: threading.Event) -> Alarm | None:
-        """Until nothing is owed, or no good frame has come for `seconds`. After an alarm, nothing more is written."""
-        held: list[Moment] = []
+        """Records until the stop is complete or no good frame comes for `seconds`. Returns the alarm, if any."""
+        held: list[Observations] = []
         while self._owed and (moment := self._next_moment(seconds, halt)):
             verdict = check.judge([_view(observation) for observation in moment], moment[0].frame.arrived)
             if isinstance(verdict, Alarm):
@@ -47,13 +89,13 @@ class StopRecording:
                 for frame_loop, observation in zip(self._frame_loops, moment, strict=True):
                     self._tally[frame_loop.name][ACQUIRED] -= 1
                     self._note_failure(frame_loop.name, observation, verdict)
-                self._tell("Look straight ahead.")
+                self._on_advice("Look straight ahead.")
                 continue
             held.append(moment)
             if verdict == "keep":
                 self._write(held[: self._owed])
                 held = []
-        if check.pending_alarm and not halt.is_set():  # too few frames came for the doubt to run its course
+        if check.pending_alarm and not halt.is_set():  # too few frames came to settle the mismatch
             self._frame_loops[-1].require_frames()
             return check.pending_alarm
         if self._owed:
@@ -67,33 +109,33 @@ class StopRecording:
     def _owed(self) -> int:
         return self._opened.session.stop_at(self._angle_deg).owed
 
-    def _next_moment(self, seconds: float, halt: threading.Event) -> Moment | None:
+    def _next_moment(self, seconds: float, halt: threading.Event) -> Observations | None:
         """One good frame from each camera, taken from now on; or None if none comes in time."""
-        judged = [time.monotonic()] * len(self._judges)  # for each camera, frames from before this are done with
+        judged = [time.monotonic()] * len(self._steadiness)  # for each camera, frames from before this are done with
         fps = min(frame_loop.feed.fps for frame_loop in self._frame_loops)
-        good: list[list[Observation]] = [[] for _ in self._judges]
+        good: list[list[Observation]] = [[] for _ in self._steadiness]
         for _ in self._frame_loops[0].observations(seconds, halt):
             for index, frame_loop in enumerate(self._frame_loops):
                 for observation in frame_loop.recent:
                     if observation.frame.earliest > judged[index]:
                         judged[index] = observation.frame.earliest
-                        if self._is_good(frame_loop.name, observation, self._judges[index]):
+                        if self._is_good(frame_loop.name, observation, self._steadiness[index]):
                             good[index] = [*good[index][-2:], observation]
             if len(good) == 1 and good[0]:
                 return (good[0][-1],)
-            if len(good) == 2 and (pair := same_moment(good[0], good[1], fps)):
+            if len(good) == 2 and (pair := closest_pair(good[0], good[1], fps)):
                 return pair
         return None
 
-    def _is_good(self, camera: CameraName, observation: Observation, judge: Steadiness) -> bool:
-        objection = judge.objection(observation.reading)
-        if objection and objection.reason:
-            self._note_failure(camera, observation, objection.reason)
+    def _is_good(self, camera: CameraName, observation: Observation, steadiness: Steadiness) -> bool:
+        rejection = steadiness.rejection(observation.reading)
+        if rejection and rejection.reason:
+            self._note_failure(camera, observation, rejection.reason)
         else:
             self._tally[camera][ACQUIRED] += 1
-        if objection:
-            self._tell(objection.advice)
-        return not objection
+        if rejection:
+            self._on_advice(rejection.advice)
+        return not rejection
 
     def _note_failure(self, camera: CameraName, observation: Observation, reason: str) -> None:
         self._tally[camera][reason] += 1
@@ -102,7 +144,7 @@ class StopRecording:
         if session.keep_refused and kept.count(camera) < session.frames:
             self._refused.append((camera, observation, reason))
 
-    def _write(self, moments: Sequence[Moment]) -> None:
+    def _write(self, moments: Sequence[Observations]) -> None:
         session, images = self._opened.session.with_tally(self._angle_deg, self._tally), {}
         for camera, observation, reason in self._refused:
             shot = self._shot(session, camera, observation, reason)
@@ -113,13 +155,15 @@ class StopRecording:
             session = session.with_take(self._angle_deg, shots)
         self._opened.save(session.with_equipment(self._equipment()) if images else session, images)
         self._tally, self._refused = {camera: Counter() for camera in self._tally}, []
-        self._tell(None)
+        self._on_advice(None)
 
-    def _shot(self, session: Session, camera: CameraName, observation: Observation, refused: str | None = None) -> Shot:
+    def _shot(
+        self, session: Session, camera: CameraName, observation: Observation, refused: str | None = None
+    ) -> StoredFrame:
         gaze, quality = observation.reading.gaze, observation.reading.quality
         taken = datetime.now(timezone.utc) - timedelta(seconds=time.monotonic() - observation.frame.arrived)
         measures = asdict(quality) if quality else {}
-        return Shot(
+        return StoredFrame(
             file=session.next_file(camera),
             camera=camera,
             stage_deg=round(self._stage_deg, 3),
@@ -132,7 +176,7 @@ class StopRecording:
         )
 
 
-def _view(observation: Observation) -> View:
+def _view(observation: Observation) -> EyeView:
     reading = observation.reading
     assert reading.geometry and reading.gaze and reading.template
-    return View(observation.frame.image, reading.geometry.iris, reading.gaze, reading.template)
+    return EyeView(observation.frame.image, reading.geometry.iris, reading.gaze, reading.template)

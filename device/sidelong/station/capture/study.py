@@ -1,24 +1,123 @@
-"""The recorded sessions of one data folder, and all that can be done with them away from the rig."""
+"""The recorded sessions of one data folder: their list, roster, labels and export. Nothing here needs the rig."""
 
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from sidelong.errors import InputError
+from sidelong.recognition.pipeline import Pipeline
 from sidelong.station.capture.config import CaptureConfig
-from sidelong.station.capture.data_sheet import failure_table, failures_by_angle
-from sidelong.station.capture.export import Files, content_of, exported_files
-from sidelong.station.capture.roster import RosterEntry, roster
-from sidelong.station.capture.sessions import overview
+from sidelong.station.capture.export import Files, content_of, exported_files, failure_table, failures_by_angle
+from sidelong.station.live.pictures import jpeg
 from sidelong.station.people import People
-from sidelong.store.datasets.session import CapturePlan, Label, Session, Side
+from sidelong.store.datasets.captures import RECORD, Captures, DamagedSession, manifest_of
+from sidelong.store.datasets.manifest import NAME
+from sidelong.store.datasets.session import CapturePlan, Label, Session, Side, Stop, pseudonym
 from sidelong.store.files import DRAFT, private_folder, put_in_place, write_private
+from sidelong.store.formats.images import read_image
 from sidelong.validation import Strict
+from sidelong.visualisation.overlay import overlay
+
+
+def overview(session: Session | DamagedSession) -> dict[str, Any]:
+    head = {"id": session.id, "person": session.person, "subject": session.subject}
+    if isinstance(session, DamagedSession):
+        time = datetime.strptime(session.id[:15], "%Y%m%d-%H%M%S").replace(tzinfo=timezone.utc).isoformat()
+        nothing: dict[str, Any] = {
+            "eye": "",
+            "visit": None,
+            "fields": {},
+            "frames": 0,
+            "owed": 0,
+            "images": 0,
+            "stops": [],
+        }
+        return head | nothing | {"time": time, "damaged": session.why}
+    return head | {
+        "eye": session.eye,
+        "visit": session.visit,
+        "fields": session.subject_fields | session.session_fields,
+        "time": session.consent.time,
+        "frames": session.frames,
+        "owed": session.owed,
+        "images": len(session.shots),
+        "stops": [_stop_overview(stop) for stop in session.stops],
+        "damaged": None,
+    }
+
+
+def _stop_overview(stop: Stop) -> dict[str, Any]:
+    return {
+        "angle_deg": stop.angle_deg,
+        "owed": stop.owed,
+        "takes": len(stop.takes),
+        "retaking": stop.retake is not None,
+        "file": stop.takes[-1][0].file if stop.takes else None,
+    }
+
+
+def frame_jpeg(path: Path, side: int, outlining: Pipeline | None) -> bytes:
+    image = read_image(path)
+    return jpeg(overlay(image, outlining.read(image) if outlining else None, side))
+
+
+def session_files(captures: Captures, session: Session) -> dict[str, bytes | Path]:
+    folder, session = captures.folder(session.id), session.without_retakes()
+    files: dict[str, bytes | Path] = {shot.file: folder / shot.file for _, shot in session.listed}
+    files |= {RECORD: session.model_dump_json(indent=1).encode(), NAME: manifest_of(session, folder / NAME)}
+    return {f"{session.id}/{name}": content for name, content in files.items()}
+
+
+@dataclass(frozen=True)
+class Gap:
+    visit: int
+    eye: Side
+    angles: list[float]
+    begun: bool  # some of this eye's angles are there for this visit
+
+
+@dataclass(frozen=True)
+class RosterEntry:
+    subject: str
+    pseudonym: str | None
+    fields: dict[str, str]
+    sessions: int
+    lacks: list[Gap]
+
+
+def roster(config: CaptureConfig, sessions: Sequence[Session]) -> list[RosterEntry]:
+    """Lists what each subject still lacks. The angles are the rig file's, or else all that any session has planned."""
+    planned = sorted({stop.angle_deg for session in sessions for stop in session.stops})
+    angles = config.angles if "angles" in config.model_fields_set else planned
+    by_subject = defaultdict(list)
+    for session in sessions:
+        by_subject[session.subject].append(session)
+    return [_entry(config, angles, by_subject[name]) for name in sorted(by_subject, key=str.casefold)]
+
+
+def _entry(config: CaptureConfig, angles: Sequence[float], sessions: Sequence[Session]) -> RosterEntry:
+    whole = {
+        (session.visit or 1, session.eye, stop.angle_deg)
+        for session in sessions
+        for stop in session.stops
+        if len(stop.takes) >= session.frames
+    }
+    lacks = [
+        Gap(visit, eye, missing, begun=len(missing) < len(angles))
+        for visit in sorted({*range(1, config.visits + 1), *(session.visit or 1 for session in sessions)})
+        for eye in config.eyes
+        if (missing := [angle for angle in angles if (visit, eye, angle) not in whole])
+    ]
+    latest = sessions[0]
+    code = pseudonym(latest.person) if latest.person else None
+    return RosterEntry(latest.subject, code, latest.subject_fields, len(sessions), lacks)
 
 
 class Occasion(Strict):
@@ -27,7 +126,7 @@ class Occasion(Strict):
 
 
 class Relabelling(Occasion):
-    """What is left out stays as it is."""
+    """A change of label. Keys that are left out stay unchanged."""
 
     subject: str | None = None
     eye: Side | None = None
@@ -38,7 +137,7 @@ class Study:
         self.config, self.captures, self._people = config, people.captures, people
 
     def sessions(self, skip: int = 0, limit: int | None = None) -> list[dict[str, Any]]:
-        """The newest first."""
+        """Lists the sessions, newest first."""
         return [overview(self.captures.look(session_id)) for session_id in self.captures.ids()[skip:][:limit]]
 
     def sessions_of(self, name: str) -> list[Session]:
@@ -47,8 +146,8 @@ class Study:
         return [session for session in map(self.captures.look, ids) if isinstance(session, Session)]
 
     def check_fields(self, subject: str, fields: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-        """Those of the subject and those of a new session. The subject's need be given only once."""
-        of_subject, of_session = self.config.sorted_fields(fields)
+        """Validates a new session's fields, and splits them into the subject's and the session's."""
+        of_subject, of_session = self.config.split_fields(fields)
         of_subject = _subject_fields(self.sessions_of(subject)) | of_subject
         self.config.require_choices(of_subject | of_session)
         return of_subject, of_session
@@ -68,8 +167,8 @@ class Study:
         return self.captures.create(label, plan, self.config.consent)
 
     def relabel(self, session_id: str, change: Relabelling, actor: str = "") -> Session:
-        """A subject's field changes in all of their sessions."""
-        of_subject, of_session = self.config.sorted_fields(change.fields)
+        """Changes a session's label. A subject's field changes in all of their sessions."""
+        of_subject, of_session = self.config.split_fields(change.fields)
         self._people.label_sessions()
         with self.captures.open(session_id) as opened:
             before = opened.session
@@ -105,7 +204,7 @@ class Study:
             return opened.session
 
     def delete(self, session_id: str, actor: str = "") -> None:
-        """With the reports that were made from it, as they show its frames."""
+        """Deletes a session, and the reports made from it, as they show its frames."""
         with self.captures.held([session_id]):
             person = self.captures.look(session_id).person
             self._people.reports.erase_those_of([session_id])
@@ -141,7 +240,7 @@ class Study:
         return files
 
     def export(self, folder: Path, actor: str = "") -> None:
-        """The folder appears whole, or not at all."""
+        """Writes the study to a new folder, atomically."""
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
             raise InputError(f"{folder} already exists; choose another name")
         if self.captures.root.parent.resolve() in folder.resolve().parents:
@@ -161,7 +260,7 @@ def _subject_fields(sessions: Sequence[Session]) -> dict[str, str]:
 
 
 def _visit_on(time: datetime, sessions: Sequence[Session]) -> int:
-    """That of the subject's latest session of the same day; otherwise their next."""
+    """Returns the visit number of the subject's latest session on the same day, or else their next number."""
     for session in sessions:
         if datetime.fromisoformat(session.consent.time).astimezone().date() == time.astimezone().date():
             return session.visit or 1

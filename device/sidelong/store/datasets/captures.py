@@ -8,29 +8,100 @@ import json
 import logging
 import re
 import secrets
+from collections import UserString, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
+from sidelong.angles import parse_angle
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
 from sidelong.store.datasets import manifest
-from sidelong.store.datasets.session import CapturePlan, Consent, Label, Session, Stop
-from sidelong.store.datasets.session_manifest import manifest_of, read_rows, relabelled
-from sidelong.store.files import DRAFT, erase_folder, locked, private_folder, put_in_place, sweep_drafts, write_private
+from sidelong.store.datasets.session import CapturePlan, Label, Session, SessionConsent, Stop, StoredFrame
+from sidelong.store.files import (
+    DRAFT,
+    erase_folder,
+    locked,
+    private_folder,
+    put_in_place,
+    read_text,
+    sweep_drafts,
+    write_private,
+)
 from sidelong.store.formats.images import write_png
-from sidelong.store.formats.tables import unescaped
+from sidelong.store.formats.tables import as_csv, records, unescaped
 from sidelong.store.migrations.sessions import upgrade_session
 from sidelong.store.names import clean_name
 from sidelong.validation import read_json
 
+FIRST_COLUMNS = ("path", "subject", "eye", "angle")
+PER_FRAME_COLUMNS = {"mask"}  # not inherited by a retaken frame
+MAX_BYTES = 100_000_000
+Cells = dict[str, object]
 log = logging.getLogger(__name__)
 RECORD = "session.json"
 ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{6}")  # no name ever goes into a path
 SHOT_FILE = re.compile(r"[0-9]{5,}_(moving|frontal)\.png")
 OWNER = re.compile(r'"(person|subject)":\s*("(?:[^"\\]|\\.)*")')
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    """Reads a session's manifest, with its headings in lower case."""
+    return [cells for _, cells in records(path, FIRST_COLUMNS[:1], (), MAX_BYTES)]
+
+
+def _own_cells(session: Session, stop: Stop, shot: StoredFrame) -> Cells:
+    cells: Cells = {"path": shot.file, "subject": session.subject, "eye": session.eye}
+    cells["angle"] = 0.0 if shot.camera == "frontal" else stop.angle_deg
+    if session.visit:  # otherwise the user may have added columns under these names
+        cells |= {"visit": session.visit, "session": session.id, "refused": shot.refused}
+    cells |= shot.model_dump(exclude={"file", "quality", "refused"}) | shot.quality
+    cells |= session.subject_fields | session.session_fields
+    return cells | ({"person": session.person} if session.person else {})
+
+
+def manifest_rows(session: Session, path: Path) -> list[Cells]:
+    """Makes the manifest's rows from the record, keeping the columns that the user added to the file at `path`."""
+    rows = [_own_cells(session, stop, shot) for stop, shot in session.listed]
+    if not (path.exists() and (earlier := read_rows(path))):
+        return rows
+    own = {column.lower() for row in rows for column in row}
+    text, by_file, by_stop = read_text(path, MAX_BYTES), {row["path"]: row for row in earlier}, _by_stop(earlier)
+    for column in [column for column in earlier[0] if column and column not in own]:
+        as_typed = re.search(rf"(?<!\w){re.escape(column)}(?!\w)", text, re.IGNORECASE)
+        throughout = _common_value(earlier, column)
+        for row, (stop, shot) in zip(rows, session.listed, strict=True):
+            inherited = throughout or _common_value(by_stop[shot.camera, round(stop.angle_deg)], column)
+            value = by_file[shot.file][column] if shot.file in by_file else inherited
+            row[as_typed[0] if as_typed else column] = UserString(value)  # not a str, so it is written back unescaped
+    return rows
+
+
+def _by_stop(rows: Sequence[dict[str, str]]) -> dict[tuple[str, int], list[dict[str, str]]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        with suppress(InputError, KeyError):
+            angle = row["stage_deg" if row["camera"] == "frontal" else "angle"]
+            grouped[row["camera"], round(parse_angle(angle))].append(row)
+    return grouped
+
+
+def _common_value(rows: Sequence[dict[str, str]], column: str) -> str:
+    """Returns the value that all these rows share, which a new frame inherits; otherwise an empty string."""
+    values = {row[column] for row in rows}
+    return values.pop() if len(values) == 1 and column not in PER_FRAME_COLUMNS else ""
+
+
+def manifest_of(session: Session, path: Path) -> bytes:
+    return as_csv(manifest_rows(session, path), FIRST_COLUMNS)
+
+
+def relabelled(path: Path, person: str, name: str) -> bytes:
+    """Changes the person in the manifest of a session whose record is damaged."""
+    kept = [{column: UserString(cell) for column, cell in row.items()} for row in read_rows(path)]
+    return as_csv([{**row, "subject": name, "person": person} for row in kept], FIRST_COLUMNS)
 
 
 def new_id() -> str:
@@ -42,8 +113,8 @@ def now() -> str:
 
 
 @dataclass(frozen=True)
-class Damaged:
-    """A session whose record cannot be read, and whose it is as far as its files still say."""
+class DamagedSession:
+    """A session whose record cannot be read, with its owner if the remaining files name one."""
 
     id: str
     why: str
@@ -58,25 +129,25 @@ def _read(folder: Path) -> Session:
         raise InputError(f"Cannot read {folder / RECORD}: {error.strerror}") from error
 
 
-def _salvage(folder: Path, why: str) -> Damaged:
+def _salvage(folder: Path, why: str) -> DamagedSession:
     owner = {}
     with suppress(OSError, ValueError):
         for key, quoted in OWNER.findall((folder / RECORD).read_text("utf-8", "replace")):
             owner[key] = json.loads(quoted)
-    with suppress(InputError, IndexError):  # the manifest has the last word, as it is still relabelled
+    with suppress(InputError, IndexError):  # the manifest wins, as renaming still updates it
         first = read_rows(folder / manifest.NAME)[0]
         owner |= {key: unescaped(first[key]) for key in ("person", "subject") if first.get(key)}
-    return Damaged(folder.name, why, owner.get("person"), owner.get("subject", ""))
+    return DamagedSession(folder.name, why, owner.get("person"), owner.get("subject", ""))
 
 
 class OpenSession:
-    """The one writer of a session."""
+    """A session that is locked for writing."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self.session = folder, _read(folder)
 
     def save(self, session: Session, images: Mapping[str, Array] | None = None) -> None:
-        """`images` are the frames that `session` adds, by file name."""
+        """Writes the session, and its new frames in `images`, by file name."""
         try:
             for file, image in (images or {}).items():
                 write_png(self._folder / file, image)
@@ -84,12 +155,12 @@ class OpenSession:
         except OSError:
             self.session = _read(self._folder)
             with suppress(OSError):
-                self.tidy()
+                self.clean_up()
             raise
         self.session = session
-        self.tidy()
+        self.clean_up()
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         listing = self._folder / manifest.NAME
         try:
             text = manifest_of(self.session, listing)
@@ -116,14 +187,14 @@ class Captures:
         return self.root / session_id
 
     def ids(self) -> list[str]:
-        """The newest first, damaged ones too."""
+        """Returns all session ids, damaged ones included, newest first."""
         return sorted((p.name for p in self.root.glob("*") if ID.fullmatch(p.name) and p.is_dir()), reverse=True)
 
     def read(self, session_id: str) -> Session:
         session = _read(self.folder(session_id))
         return session if session.id == session_id else session.changed(id=session_id)  # the folder was renamed
 
-    def look(self, session_id: str) -> Session | Damaged:
+    def look(self, session_id: str) -> Session | DamagedSession:
         try:
             return self.read(session_id)
         except InputError as error:
@@ -133,13 +204,13 @@ class Captures:
         return [found for found in map(self.look, self.ids()) if isinstance(found, Session)]
 
     def damaged(self) -> dict[str, str]:
-        return {found.id: found.why for found in map(self.look, self.ids()) if isinstance(found, Damaged)}
+        return {found.id: found.why for found in map(self.look, self.ids()) if isinstance(found, DamagedSession)}
 
     def of(self, name: str) -> list[Session]:
         return [session for session in self.readable() if session.subject in (name, clean_name(name))]
 
     def ids_of(self, person: str | None, name: str) -> list[str]:
-        """Those that point to the person, and those with no id that bear the name. Damaged ones too."""
+        """Returns the sessions linked to the person, and unlinked ones with this name. Includes damaged ones."""
         return [
             found.id
             for found in map(self.look, self.ids())
@@ -150,7 +221,7 @@ class Captures:
         session = Session(
             **label.model_dump(),
             id=new_id(),
-            consent=Consent(statement=statement, time=now()),
+            consent=SessionConsent(statement=statement, time=now()),
             frames=plan.frames,
             keep_refused=plan.keep_refused,
             stops=tuple(Stop(angle_deg=angle, owed=plan.frames) for angle in plan.angles),
@@ -159,7 +230,7 @@ class Captures:
             draft = self.root / (DRAFT + session.id)
             try:
                 write_private(draft / RECORD, session.model_dump_json(indent=1).encode())
-                OpenSession(draft).tidy()
+                OpenSession(draft).clean_up()
                 put_in_place(draft, self.root / session.id)
             finally:
                 sweep_drafts(self.root)
@@ -167,7 +238,7 @@ class Captures:
 
     @contextmanager
     def held(self, session_ids: Sequence[str]) -> Iterator[None]:
-        """All of them or, if one is being recorded, none."""
+        """Locks all of these sessions, or raises if one is being recorded."""
         with ExitStack() as stack:
             for each in session_ids:
                 stack.enter_context(locked(self.folder(each), f"Session {each} is being recorded. Pause it first"))
@@ -179,7 +250,7 @@ class Captures:
             yield OpenSession(self.folder(session_id))
 
     def recover(self) -> None:
-        """Tidies whatever a crash left."""
+        """Cleans up after a crash."""
         if not self.root.exists():
             return
         with locked(self.root):
@@ -187,12 +258,12 @@ class Captures:
         for session_id in self.ids():
             try:
                 with suppress(Unavailable), self.open(session_id) as opened:
-                    opened.tidy()
+                    opened.clean_up()
             except (InputError, OSError) as error:  # one bad session must not keep the station down
                 log.warning("%s", error)
 
     def label(self, session_ids: Sequence[str], person: str, name: str) -> None:
-        """Points sessions that are `held` to a person, under their present name."""
+        """Links sessions to a person, under their current name. The caller must hold their locks."""
         for folder in map(self.folder, session_ids):
             try:
                 opened = OpenSession(folder)
@@ -203,7 +274,7 @@ class Captures:
                 opened.save(opened.session.changed(person=person, subject=name))
 
     def erase(self, session_ids: Sequence[str]) -> None:
-        """Only for sessions that are `held`."""
+        """Deletes sessions. The caller must hold their locks."""
         if self.root.exists():
             with locked(self.root):
                 sweep_drafts(self.root)

@@ -1,4 +1,4 @@
-"""The record of a capture session, as values. docs/formats.md gives the layout; `captures.py` keeps it on disk."""
+"""The record of a capture session, as immutable values. docs/capturing.md gives the layout."""
 
 import hashlib
 from collections import Counter
@@ -17,7 +17,7 @@ Side = Literal["left", "right"]
 
 
 def pseudonym(person: str) -> str:
-    """The same in every export and report. An id is random, so without the data folder this leads to nobody."""
+    """Derives a stable pseudonym. Ids are random, so it identifies nobody without the data folder."""
     return "S" + hashlib.sha256(person.encode()).hexdigest()[:10]
 
 
@@ -34,7 +34,7 @@ class CapturePlan(Strict):
         return angles
 
 
-class Shot(Strict):
+class StoredFrame(Strict):
     """One stored frame."""
 
     file: str = Field(pattern=r"^[0-9]{5,}_(moving|frontal)\.png$")
@@ -48,19 +48,19 @@ class Shot(Strict):
     refused: str | None = None  # the reason
 
 
-Take = tuple[Shot, ...]  # one moment's frames, one from each camera
+Take = tuple[StoredFrame, ...]  # one moment's frames, one from each camera
 
 
 class Stop(Strict):
     angle_deg: float
     owed: int  # takes still to be made here
     takes: tuple[Take, ...] = ()
-    retake: tuple[Take, ...] | None = None  # what will replace `takes` once it is whole
-    refused: tuple[Shot, ...] = ()
+    retake: tuple[Take, ...] | None = None  # replaces `takes` once it is complete
+    refused: tuple[StoredFrame, ...] = ()
     tally: dict[CameraName, dict[str, int]] = Field({}, description="Frames seen here, by why they failed")
 
 
-class Consent(Strict):
+class SessionConsent(Strict):
     statement: str
     time: str
 
@@ -75,7 +75,7 @@ class Equipment(Strict):
 
 
 class Override(Strict):
-    """The operator saw this alarm, and vouched for the label."""
+    """A label alarm that the operator overrode."""
 
     kind: str
     angle_deg: float
@@ -102,21 +102,21 @@ class Label(Strict):
 class Session(Label):
     format: Literal[2] = 2
     id: str
-    consent: Consent
+    consent: SessionConsent
     frames: int
     keep_refused: bool = False
     equipment: tuple[Equipment, ...] = ()  # more than one if it changed before the session was finished
     overrides: tuple[Override, ...] = ()
     stops: tuple[Stop, ...]
-    taken: int = 0  # ever, so that no file name is used twice
+    taken: int = 0  # counts every take, so that no file name is reused
 
     @property
-    def shots(self) -> list[tuple[Stop, Shot]]:
-        """The frames that count: not refused, nor of a retake that is not yet whole."""
+    def shots(self) -> list[tuple[Stop, StoredFrame]]:
+        """The accepted frames, without refused ones and those of an unfinished retake."""
         return [(stop, shot) for stop in self.stops for take in stop.takes for shot in take]
 
     @property
-    def listed(self) -> list[tuple[Stop, Shot]]:
+    def listed(self) -> list[tuple[Stop, StoredFrame]]:
         """The frames in the manifest."""
         return self.shots + [(stop, shot) for stop in self.stops for shot in stop.refused]
 
@@ -146,7 +146,7 @@ class Session(Label):
         changed = self.stop_at(angle_deg).model_copy(update=changes)
         return self.changed(stops=tuple(changed if stop.angle_deg == angle_deg else stop for stop in self.stops))
 
-    def with_take(self, angle_deg: float, shots: Sequence[Shot]) -> "Session":
+    def with_take(self, angle_deg: float, shots: Sequence[StoredFrame]) -> "Session":
         stop, take = self.stop_at(angle_deg), tuple(shots)
         if stop.retake is None:
             takes, retake = (*stop.takes, take), None
@@ -156,7 +156,7 @@ class Session(Label):
             takes, retake = (*stop.retake, take), None
         return self._with_stop(angle_deg, owed=stop.owed - 1, takes=takes, retake=retake).changed(taken=self.taken + 1)
 
-    def with_refused(self, angle_deg: float, shot: Shot) -> "Session":
+    def with_refused(self, angle_deg: float, shot: StoredFrame) -> "Session":
         refused = (*self.stop_at(angle_deg).refused, shot)
         return self._with_stop(angle_deg, refused=refused).changed(taken=self.taken + 1)
 

@@ -1,4 +1,4 @@
-"""ZIP files that are sent as they are made."""
+"""Streams ZIP files."""
 
 import io
 import zipfile
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def zipped(members: Mapping[str, bytes | Path]) -> Iterator[bytes]:
-    """A member at a time."""
+    """Yields the archive in pieces, one member at a time."""
     stream = _Stream()
     with zipfile.ZipFile(stream, "w") as archive:
         for name, content in members.items():
@@ -17,7 +17,7 @@ def zipped(members: Mapping[str, bytes | Path]) -> Iterator[bytes]:
 
 
 class _Stream(io.BytesIO):
-    """It cannot seek, so `zipfile` never goes back to what has been sent."""
+    """Pretends not to be seekable, so that `zipfile` never rewrites bytes that were already sent."""
 
     def tell(self) -> int:
         raise OSError

@@ -1,4 +1,4 @@
-"""What a station has learnt of one camera. docs/camera-patterns.md gives the layout."""
+"""Stores a camera's learnt fixed pattern. docs/camera-patterns.md gives the layout."""
 
 import math
 import struct
@@ -20,8 +20,8 @@ MAX_BYTES = 64_000_000
 
 @dataclass(frozen=True)
 class CameraPattern:
-    eyes: int = 0  # learnt from
-    stripes: float = 0.0  # grey levels taken out of the typical recent one
+    eyes: int = 0  # how many it was learnt from
+    stripes: float = 0.0  # amplitude removed from a typical recent frame, in grey levels
     flat_field: FlatField | None = None
 
 

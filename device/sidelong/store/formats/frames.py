@@ -1,4 +1,4 @@
-"""The frames of whatever users give for images: image files, stacks, iris records, videos, and folders of them."""
+"""Reads frames from image files, stacks, iris records, videos, and folders of them."""
 
 import os
 import re
@@ -15,9 +15,9 @@ from sidelong.store.formats.images import (
     check_frame_count,
     check_size,
     decode_frames,
+    decoding_errors,
     eight_bit,
     is_image,
-    naming_faults,
 )
 
 MAX_UPLOADED_FRAMES = 900
@@ -33,12 +33,12 @@ def is_video(path: Path) -> bool:
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
-    """Each folder gives way to the images and videos directly in it, with 2.png before 10.png."""
+    """Replaces each folder by the images and videos directly in it, in natural order: 2.png before 10.png."""
     return [file for path in paths for file in (_folder_files(path) if path.is_dir() else [path])]
 
 
 def _folder_files(folder: Path) -> list[Path]:
-    with naming_faults(folder):
+    with decoding_errors(folder):
         files = [file for file in folder.iterdir() if (is_image(file) or is_video(file)) and file.is_file()]
         check_frame_count(len(files))
     if not files:
@@ -54,7 +54,7 @@ def read_frames(path: Path) -> Iterator[FileFrame]:
 
 
 def uploaded_frames(content: bytes, name: str) -> Iterator[FileFrame]:
-    """As `read_frames`, of a file that must not touch the disk, on a station that has other work to do."""
+    """Like `read_frames`, for an upload: it never touches the disk, and has a lower limit on frames."""
     with os.fdopen(os.memfd_create("upload"), "wb", buffering=0) as file:  # OpenCV opens a video only by its path
         file.write(content)
         in_memory = Path(f"/proc/self/fd/{file.fileno()}")
@@ -65,13 +65,13 @@ def uploaded_frames(content: bytes, name: str) -> Iterator[FileFrame]:
 
 
 def open_video(path: Path) -> cv2.VideoCapture:
-    """By descriptor: OpenCV cannot take every name or say why one fails, and FFmpeg reads some as addresses."""
+    """Opens by descriptor, as OpenCV cannot take every name or say why one fails, and FFmpeg reads some as URLs."""
     with path.open("rb") as file:
         return cv2.VideoCapture(f"/dev/fd/{file.fileno()}", cv2.CAP_FFMPEG)
 
 
 def _video_frames(path: Path, name: str) -> Iterator[FileFrame]:
-    with naming_faults(name):
+    with decoding_errors(name):
         video, number = open_video(path), 0
         try:
             check_size(int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT)))

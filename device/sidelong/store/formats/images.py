@@ -24,7 +24,7 @@ SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pnm"),
     *(".jp2", ".j2k", ".webp", ".iir", ".iso"),
 )
-DAMAGE = (OSError, ValueError, SyntaxError, TypeError, LookupError, struct.error, Image.DecompressionBombError)
+DECODER_ERRORS = (OSError, ValueError, SyntaxError, TypeError, LookupError, struct.error, Image.DecompressionBombError)
 NEW_SUBFILE_TYPE, BITS_PER_SAMPLE, PLANAR_CONFIGURATION = 254, 258, 284  # TIFF tags
 REDUCED_RESOLUTION, SEPARATE_PLANES = 1, 2  # values of the first and the last
 BRIGHTEST_HIGHLIGHT = 3  # times the brightest patch
@@ -42,13 +42,13 @@ def is_image(path: Path) -> bool:
 
 
 @contextmanager
-def naming_faults(name: object) -> Iterator[None]:
+def decoding_errors(name: object) -> Iterator[None]:
     try:
         yield
     except Image.UnidentifiedImageError as error:
         kinds = f"an image in one of {', '.join(FORMATS)}, nor an iris record, nor named as a video"
         raise InputError(f"Cannot read {name}: it is not {kinds}") from error
-    except DAMAGE as error:
+    except DECODER_ERRORS as error:
         raise InputError(f"Cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
 
@@ -66,7 +66,7 @@ def decode_image(content: bytes, name: str) -> Array:
 
 def decode_frames(content: bytes, name: str) -> Iterator[FileFrame]:
     """Each page of an image file, or each image of an ISO/IEC 19794-6 record. There is at least one."""
-    with naming_faults(name):
+    with decoding_errors(name):
         if iso.is_record(content):
             images = iso.record_from_bytes(content)
             check_frame_count(len(images))
@@ -98,7 +98,7 @@ def _pages(content: bytes) -> Iterator[FileFrame]:
 
 
 def _page_indices(opened: Image.Image) -> list[int]:
-    """Without previews: a TIFF's thumbnails, and the further pictures in a camera's JPEG."""
+    """Lists the pages, skipping a TIFF's thumbnails and the extra images in a camera's JPEG."""
     pages = [0]
     for index in count(1) if opened.format in ("TIFF", "PNG", "WEBP") else ():
         try:
@@ -125,7 +125,7 @@ def _pixels(image: Image.Image, content: bytes) -> Array:
 
 
 def _deep_red(image: Image.Image, content: bytes) -> Array | None:
-    """By OpenCV, as Pillow keeps only the upper byte of deep colour, which is nearly empty at 10 or 12 bits."""
+    """Reads the red channel with OpenCV. Pillow keeps only the upper byte, which is nearly empty at 10 or 12 bits."""
     if _tags(image).get(PLANAR_CONFIGURATION) == SEPARATE_PLANES:  # which OpenCV would scramble
         raise ValueError("it holds deep colour in separate planes. Save it interleaved, or in grey")
     flags, page = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR, (image.tell(), image.tell() + 1)
@@ -162,7 +162,7 @@ def _raw_pixels(image: iso.IrisImage) -> Array:
 def eight_bit(deep: Array) -> Array:
     """Cameras put 10, 12 or 16 bits in such a file and do not say which, so the brightest pixel sets the scale.
 
-    Pixels far above every patch of about 12 x 12 have no say: they are stuck, or hold a frame counter.
+    Pixels far above every patch of about 12 x 12 are ignored: they are stuck, or hold a frame counter.
     """
     values = np.nan_to_num(deep.astype(np.float32), copy=False, posinf=0)
     brightest_patch = float(cv2.medianBlur(np.pad(values[::4, ::4], 2), 5).max())

@@ -1,4 +1,4 @@
-"""A station's recent impostor scores, which say nothing of whose they are. docs/camera-patterns.md gives the layout."""
+"""Stores a station's recent impostor scores, without identities. docs/camera-patterns.md gives the layout."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +23,7 @@ def scores_to_bytes(deviates: Sequence[float], scale: str) -> bytes:
 
 
 def read_scores(path: Path, scale: str) -> list[float]:
-    """Empty if they were measured on another scale."""
+    """Returns the scores, or none if they were measured with another encoder or calibration."""
     try:
         scores = _Scores.model_validate_json(read_at_most(path, MAX_BYTES))
     except ValidationError as error:

@@ -13,13 +13,13 @@ START = struct.Struct(">4s4sI")  # magic, version, length
 HEADER = struct.Struct(">4s4sIHBB")  # the start, images, certification, eyes shown
 CAPTURE = struct.Struct(">I9sBHHB")  # length, time, device's technology, vendor and type, quality blocks
 QUALITY = struct.Struct(">BHH")  # score, its algorithm's vendor and number
-# Number, eye, kind, format, properties, width, height, depth, range, roll, its doubt, where the iris is, data length.
+# Number, eye, kind, format, properties, width, height, depth, range, roll, its uncertainty, iris position, data length.
 IMAGE = struct.Struct(">HBBBBHHBHHH12sI")
 
 # After the start: device, eyes, header length, properties, iris diameter, format, width, height, depth, polar, serial.
 HEADER_2005 = struct.Struct(">12xHBHHHHHHBB16s")
 EYE_2005 = struct.Struct(">BH")  # side, images
-IMAGE_2005 = struct.Struct(">HBHHI")  # number, quality, roll, its doubt, data length
+IMAGE_2005 = struct.Struct(">HBHHI")  # number, quality, roll, its uncertainty, data length
 JPEG_LS_2005 = (10, 12)
 
 EYES = ("", "right", "left")
@@ -114,7 +114,7 @@ def _flips(properties: int) -> tuple[bool, bool]:
 
 
 def record_to_bytes(images: Sequence[IrisImage]) -> bytes:
-    """What is not known of a file, such as its time and camera, is marked as undefined."""
+    """Writes a 2011 record. Unknown fields, such as the time and the camera, are marked as undefined."""
     body = b"".join(_image_to_bytes(image, number) for number, image in enumerate(images, 1))
     eyes = {image.eye for image in images}
     return HEADER.pack(MAGIC, VERSION, HEADER.size + len(body), len(images), 0, 0 if "" in eyes else len(eyes)) + body

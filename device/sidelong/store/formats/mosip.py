@@ -43,7 +43,7 @@ def _image(crop: Array, reading: Reading, eye: str, kind: int, compression: int)
 
 
 def _cropped(pixels: Array, reading: Reading, masked: bool) -> Array:
-    """Whole pixels, so that none is resampled. Beyond the image's edge it is black."""
+    """Crops on whole pixels, so that nothing is resampled. Pixels beyond the image's edge are black."""
     if not (reading.geometry and reading.segmentation):
         raise InputError("No iris was found to crop")
     iris = reading.geometry.iris
@@ -54,7 +54,7 @@ def _cropped(pixels: Array, reading: Reading, masked: bool) -> Array:
 
 
 def _masked(crop: Array, to_crop: Array, found: Segmentation, iris: Ellipse) -> Array:
-    """Lids and sclera become flat greys with soft borders, which leaves the coder's bytes to the iris."""
+    """Replaces lids and sclera by flat greys with soft borders, so that the encoder spends its bytes on the iris."""
     points = np.indices(crop.shape)[::-1].transpose(1, 2, 0) - to_crop[:, 2]
     # The segmenter's maps end short of the crop's sides, so the lids are carried straight on.
     on_maps = cv2.transform(points.astype(np.float32), found.to_maps)

@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets save them, and as they will open them."""
+"""Reads CSV files saved by spreadsheets, and writes ones that are safe to open in them."""
 
 import csv
 import io
@@ -22,7 +22,7 @@ def records(
     max_bytes: int,
     columns_in: Callable[[list[str]], Iterable[str]] = list,
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """Line numbers and cells, under the first line to name the `needed` columns between any usual separator.
+    """Yields line numbers and cells. The header is the first line with the `needed` columns, in any usual separator.
 
     Headings are in lower case. `columns_in` says which columns a header names, if they go by several names.
     """
@@ -31,11 +31,11 @@ def records(
         for start, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
             for separator in ",;\t|":
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                header = [plain_spaces(cell).lower() for cell in cells]
+                header = [normalise_spaces(cell).lower() for cell in cells]
                 if set(needed) <= set(columns_in(header)):
                     if twice := [column for column in (*needed, *others) if header.count(column) > 1]:
                         raise csv.Error(f"the column {twice[0]!r} stands twice")
-                    yield from _under(header, lines, start, separator)
+                    yield from _data_rows(header, lines, start, separator)
                     return
     except UnicodeDecodeError as error:
         raise InputError(f"Cannot read {path}: it is not UTF-8 text. Save it as 'CSV UTF-8'") from error
@@ -44,12 +44,14 @@ def records(
     raise InputError(f"{path} has no header line with the columns {' and '.join(map(repr, needed))}")
 
 
-def plain_spaces(text: str) -> str:
-    """Text as it looks: one plain space for any run of spaces, no-break ones too, and nothing for invisible ones."""
+def normalise_spaces(text: str) -> str:
+    """Collapses runs of whitespace to one space, and removes invisible characters."""
     return " ".join(INVISIBLE.sub("", text).split())
 
 
-def _under(header: list[str], lines: Iterator[str], start: int, separator: str) -> Iterator[tuple[int, dict[str, str]]]:
+def _data_rows(
+    header: list[str], lines: Iterator[str], start: int, separator: str
+) -> Iterator[tuple[int, dict[str, str]]]:
     reader, blank = csv.reader(lines, delimiter=separator, skipinitialspace=True), dict.fromkeys(header, "")
     for record in reader:
         cells, line = [cell.strip() for cell in record], start + reader.line_num
@@ -60,7 +62,7 @@ def _under(header: list[str], lines: Iterator[str], start: int, separator: str) 
 
 
 def unescaped(cell: str) -> str:
-    """Text as it was before `as_csv`."""
+    """Removes the apostrophe that `as_csv` puts before a formula."""
     return cell.removeprefix("'") if FORMULA.match(cell) else cell
 
 

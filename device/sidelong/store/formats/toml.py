@@ -19,7 +19,7 @@ MAX_TOML_BYTES = 1_000_000
 
 
 def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
-    """Letter case matters in no key, nor in a driver's name."""
+    """Lower-cases every key, and each driver's name."""
     lowered: dict[str, Any] = {}
     for key, value in table.items():
         if (key := key.lower()) in lowered:
@@ -33,7 +33,7 @@ def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
-    """Each `Place` in the file is taken as relative to it."""
+    """Reads and validates a TOML file. Paths in it are relative to the file."""
     try:
         table = _in_lower_case(tomllib.loads(read_text(path, MAX_TOML_BYTES)))
         return model.model_validate(table, context=path.parent)

@@ -8,9 +8,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from sidelong.station.capture.recorder import Recorder
-from sidelong.station.capture.roster import RosterEntry
 from sidelong.station.capture.service import Capturing, Session, Side, StageCalibration
-from sidelong.station.capture.study import Occasion, Relabelling, Study
+from sidelong.station.capture.study import Occasion, Relabelling, RosterEntry, Study
 from sidelong.validation import Angle, Strict
 from sidelong.web.access import OPERATOR, Actor
 from sidelong.web.routes.live import jpeg_response
@@ -41,7 +40,7 @@ def zip_response(content: Iterator[bytes], name: str) -> Response:
 
 def add_routes(app: FastAPI, capturing: Capturing, recorder: Recorder) -> None:
     _add_recording(app, capturing, recorder)
-    _add_recorded(app, capturing, capturing.study)
+    _add_sessions(app, capturing, capturing.study)
     _add_stage(app, capturing)
 
 
@@ -78,7 +77,7 @@ def _add_recording(app: FastAPI, capturing: Capturing, recorder: Recorder) -> No
         recorder.cancel_retakes(session_id)
 
 
-def _add_recorded(app: FastAPI, capturing: Capturing, study: Study) -> None:
+def _add_sessions(app: FastAPI, capturing: Capturing, study: Study) -> None:
     @app.get("/api/captures", openapi_extra=OPERATOR)
     def sessions(skip: Skip = 0, limit: Limit = 100) -> list[dict[str, Any]]:
         """The newest first."""

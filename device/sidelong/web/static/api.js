@@ -5,8 +5,8 @@ export class Refused extends Error {
   }
 }
 
-// One of pydantic's findings. Its `loc` is such as ["body", "angles", 2].
-function inWords({ loc, msg }) {
+// Describes one of pydantic's validation errors. Its `loc` looks like ["body", "angles", 2].
+function describeError({ loc, msg }) {
   const field = loc.slice(1).map((part) => (Number.isInteger(part) ? `number ${part + 1}` : part.replaceAll("_", " "))).join(", ");
   const fault = msg.replace(/^Value error, /, "").replace(/^(Input|String|List|Data) should/, "it should").replace("Field required", "it is missing");
   const text = field ? `${field}: ${fault}` : fault;
@@ -31,7 +31,7 @@ export async function request(method, path, body, timeoutMs) {
   }
   if (response.ok) return answer;
   if (response.status === 401) leave();
-  throw new Refused(Array.isArray(answer.detail) ? inWords(answer.detail[0]) : answer.detail, response.status);
+  throw new Refused(Array.isArray(answer.detail) ? describeError(answer.detail[0]) : answer.detail, response.status);
 }
 
 export const get = (path, query) => request("GET", query ? `${path}?${new URLSearchParams(query)}` : path);

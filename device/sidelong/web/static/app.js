@@ -11,7 +11,7 @@ import { noteVerdict } from "./widgets.js";
 
 const PAGES = { live, people, capture, evaluate, compare, system };
 const WITH_PICTURES = new Set([live, people, capture]);
-const PERIOD_MS = 125, IDLE_PERIOD_MS = 400, RETRY_MS = 1000, PATIENCE_MS = 3000;
+const PERIOD_MS = 125, IDLE_PERIOD_MS = 400, RETRY_MS = 1000, TIMEOUT_MS = 3000;
 let page = live;
 let about = null; // null while the station is away
 
@@ -47,7 +47,7 @@ await showPage();
 for (;;) {
   try {
     const path = WITH_PICTURES.has(page) && !document.hidden ? `live?overlay=${$("overlay").checked}` : "state";
-    const state = await request("GET", path, null, PATIENCE_MS);
+    const state = await request("GET", path, null, TIMEOUT_MS);
     if (!about) {
       about = await get("system");
       await action(showPage)();

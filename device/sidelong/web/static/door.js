@@ -2,7 +2,7 @@
 import { request } from "./api.js";
 import { $, say, showPicture } from "./dom.js";
 
-const PERIOD_MS = 125, RETRY_MS = 1000, PATIENCE_MS = 2000;
+const PERIOD_MS = 125, RETRY_MS = 1000, TIMEOUT_MS = 2000;
 const STEADY_MS = 300; // an instruction must last this long to be shown, so that a blink does not flash another
 const SIGNS = { left: "←", right: "→", up: "↑", down: "↓", match: "✓", enrolled: "✓", no_match: "✕", refused: "✕", lens: "✕", unavailable: "⚠" };
 const TONES = { match: "good", enrolled: "good", no_match: "bad", refused: "bad", lens: "bad", unavailable: "bad" };
@@ -42,7 +42,7 @@ onclick = () => {
 for (;;) {
   let pause = PERIOD_MS;
   try {
-    const screen = await request("GET", "screen", null, PATIENCE_MS);
+    const screen = await request("GET", "screen", null, TIMEOUT_MS);
     document.documentElement.lang = screen.language.replace("_", "-");
     unavailable = screen.unavailable_text;
     if (screen.sound) audio ??= new AudioContext();

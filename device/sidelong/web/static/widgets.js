@@ -51,7 +51,7 @@ const DENIALS = {
   suspended: "This person is suspended.", ended: "This person’s end date has passed.", removed: "This person has been removed.",
 };
 
-function wordsFor(verdict) {
+function describeVerdict(verdict) {
   switch (verdict.outcome) {
     case "match": return ["✓ Match", `${verdict.name}: ${figuresOf(verdict)}`, "good"];
     case "no match": return ["✕ No match", capitalised(figuresOf(verdict)), "bad"];
@@ -71,7 +71,7 @@ export function verdictIn(parent, hint) {
     const advice = state.reading?.refusal?.advice;
     const { attempt, verdict, wait_s } = state;
     if (wait_s && !state.busy) return show(`Wait ${wait_s} s`, "This eye has failed too many times in a row.", "bad");
-    if (verdict && verdict.id > outdated && verdict.outcome !== "throttled") return show(...wordsFor(verdict));
+    if (verdict && verdict.id > outdated && verdict.outcome !== "throttled") return show(...describeVerdict(verdict));
     if (attempt?.prompt) return show("Blink, please", "To show that the eye is alive.");
     if (attempt) return show("Reading…", advice ?? "Hold still.", "", attempt.frames / attempt.of);
     show(state.reading?.usable ? "Iris in view" : "Waiting for an eye", advice ?? (state.hands_free ? "Whoever steps up is identified, once." : hint));

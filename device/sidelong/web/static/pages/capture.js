@@ -29,7 +29,7 @@ export async function enter({ rig: { capture } }) {
   await listStudy(0);
 }
 
-function wordsFor({ state, angle_deg, note, alarm, session }) {
+function describeState({ state, angle_deg, note, alarm, session }) {
   if (wanted != null) return [`Move to ${degrees(wanted)}`, "Put the camera there, then press Enter."];
   if (alarm) return ["⚠ Check the label", `${note} Those frames were not kept. Put it right, then resume.`, "bad"];
   const left = `Takes to go: ${session.owed}.`;
@@ -71,7 +71,7 @@ export function update(state) {
   if (!current) return;
   if (opened) $("session").focus();
   say($("session-title"), titleOf(session));
-  showState(...wordsFor(current));
+  showState(...describeState(current));
   say($("session-toggle"), isRunning(current) ? "Pause (Space)" : "Resume (Space)");
   say($("session-close"), isRunning(current) ? "Stop" : "Close");
   $("session-toggle").hidden = !session.owed;

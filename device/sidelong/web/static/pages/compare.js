@@ -9,7 +9,7 @@ const WHY_NOT = "Two different eyes also agree in patches, by chance. Here the w
 const show = panelIn($("compare-verdict"));
 const boxes = [$("drop-0"), $("drop-1")];
 const files = [null, null];
-let mostBytes;
+let maxBytes;
 let asked = 0;
 
 const upload = (file) => new Promise((resolve, reject) => {
@@ -19,14 +19,14 @@ const upload = (file) => new Promise((resolve, reject) => {
   reader.readAsDataURL(file);
 });
 
-function inWords({ advice, measure, value, limit }) {
+function describeRefusal({ advice, measure, value, limit }) {
   const [found, allowed] = [value, limit].map((number) => Number(number.toPrecision(3)));
   return `⚠ ${advice} (${measureName(measure)}: ${found}; the limit is ${allowed}.)`;
 }
 
 function showSide({ name, overlay, strip, refusal, gaze }, index, { eyes, frame_numbers }) {
   const which = [name, frame_numbers[index] !== null && `frame ${frame_numbers[index]}`, eyes[index] && `${eyes[index]} eye`].filter(Boolean);
-  const note = refusal ? inWords(refusal) : gazeOf(gaze);
+  const note = refusal ? describeRefusal(refusal) : gazeOf(gaze);
   fill(boxes[index].lastChild,
     element("div", { className: "screen" }, element("img", { src: overlay, alt: `${name}, with outlines` })),
     strip && element("img", { src: strip, alt: `The iris of ${name}, unrolled` }), element("p", {}, `${which.join(", ")}: ${note}`));
@@ -39,8 +39,8 @@ async function compare() {
   if (files.includes(null)) return show(...HINT);
   show("Comparing…", "");
   try {
-    const large = files.find((file) => file.size > mostBytes);
-    if (large) throw new Error(`${large.name} is past the limit of ${mostBytes / 1e6} MB.`);
+    const large = files.find((file) => file.size > maxBytes);
+    if (large) throw new Error(`${large.name} is past the limit of ${maxBytes / 1e6} MB.`);
     const [first, second] = await Promise.all(files.map(upload)), result = await post("compare", { first, second });
     if (number === asked) showResult(result);
   } catch (error) {
@@ -72,7 +72,7 @@ function take(index, chosen) {
 }
 
 export function enter({ most_upload_bytes }) {
-  mostBytes = most_upload_bytes;
+  maxBytes = most_upload_bytes;
   if (!asked) show(...HINT);
 }
 

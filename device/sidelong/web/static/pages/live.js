@@ -59,21 +59,21 @@ export function update(state) {
 }
 
 // The station takes one attempt at a time, so the operator's requests wait their turn here.
-function inTurn(task) {
+function enqueue(task) {
   waiting += 1;
   const result = work.then(task).finally(() => (waiting -= 1));
   work = result.catch(() => {});
   return result;
 }
 
-// A wait is counted down in the verdict, where an alert would stand still.
+// A 429 raises no alert, because the verdict panel counts the wait down.
 const attemptOrWait = (kind, body) => attempt(kind, body).catch((error) => (error.status === 429 ? null : Promise.reject(error)));
 
 $("attempt").onsubmit = action(async ({ submitter: { value: kind } }) => {
   const name = $("attempt-name").value, eye = $("attempt-eye").value;
   if (pressed.has(kind)) return;
   pressed.add(kind);
-  const result = await inTurn(async () => {
+  const result = await enqueue(async () => {
     const body = kind === "enroll" ? await enrolmentOf(name, eye) : { verify: { name } }[kind];
     return body === null ? null : attemptOrWait(kind, body);
   }).finally(() => pressed.delete(kind));
@@ -82,7 +82,7 @@ $("attempt").onsubmit = action(async ({ submitter: { value: kind } }) => {
 
 $("virtual-angle").oninput = () => say($("virtual-degrees"), degrees(Number($("virtual-angle").value)));
 $("virtual-eye").onchange = () => ($("attempt-eye").value = $("virtual-eye").value);
-$("virtual").onchange = action(() => inTurn(async () => {
+$("virtual").onchange = action(() => enqueue(async () => {
   if (waiting - pressed.size > 1) return; // a later change is waiting, and will send the controls as they then stand
   const subject = Number($("virtual-subject").value);
   const shown = { eye: $("virtual-eye").value, presentation: $("virtual-presentation").value };
