@@ -20,7 +20,7 @@ from sidelong.baselines.pipelines import segmented
 from sidelong.baselines.regions import Regions, regions_of
 from sidelong.evaluation.study_models import stand_ins
 from sidelong.evaluation.workers import map_with
-from sidelong.simulator.behaviour import Behaviour
+from sidelong.simulator.animation import Behaviour
 from sidelong.simulator.render import Picture, render
 from sidelong.simulator.scene import IRIS_WIDTH_MM, Eye, calm_scene
 from sidelong.simulator.tracing import Viewpoint

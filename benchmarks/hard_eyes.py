@@ -20,7 +20,7 @@ from sidelong.evaluation.scoring import distances_of
 from sidelong.inference.bundle import load_bundle
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.pipeline import Pipeline
-from sidelong.simulator.degradations import shrunk
+from sidelong.simulator.sensor import downscale
 from sidelong.store.datasets.manifest import Row, read_manifest
 from sidelong.store.formats.images import read_image
 
@@ -45,7 +45,7 @@ def small_irises(pipeline: Pipeline, folder: Path) -> None:
     first, second = np.nonzero(~np.eye(len(rows), dtype=bool))
     for harm in HARMS:
         small = [
-            reading.quality and pipeline.read(shrunk(rng, image, IRIS_PX / reading.quality.iris_width_px, *harm))
+            reading.quality and pipeline.read(downscale(rng, image, IRIS_PX / reading.quality.iris_width_px, *harm))
             for image, reading in zip(images, whole, strict=True)
         ]
         templates = [reading and reading.template for reading in (*whole, *small)]

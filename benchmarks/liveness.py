@@ -25,11 +25,11 @@ from sidelong.recognition.liveness.gates import ATTACKS
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.sample import Sample
 from sidelong.simulator import presentations
-from sidelong.simulator.behaviour import Behaviour, Moment
-from sidelong.simulator.handling import TRICKS, HeldStill
+from sidelong.simulator.animation import Behaviour, Moment
+from sidelong.simulator.handling import TRICKS, HandheldPrint
 from sidelong.simulator.presentations import PRESENTATIONS, BonaFide, present
 from sidelong.simulator.scene import Eye, calm_scene
-from sidelong.simulator.sensor import expose, swayed
+from sidelong.simulator.sensor import expose, jitter
 from sidelong.simulator.tracing import Viewpoint
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.frames import read_frames
@@ -101,7 +101,7 @@ def stills(data: str, count: str = "1000") -> None:
         left, top = np.maximum(iris.centre - [200, 160], 0).astype(int)  # the rest only costs time
         image, iris = image[top : top + 320, left : left + 400], replace(iris, x=iris.x - left, y=iris.y - top)
         name = (*TRICKS, "all")[tried.total() % (len(TRICKS) + 1)]
-        still = HeldStill(rng, image, iris, set(TRICKS) if name == "all" else {name})
+        still = HandheldPrint(rng, image, iris, set(TRICKS) if name == "all" else {name})
         run(attempt := attempt_on([]), filmed(still.frame, STILL_S))
         tried[name] += 1
         if attempt.used:
@@ -131,7 +131,7 @@ def simulated(attempt: Attempt, kind: str, number: int, seconds: float) -> float
             if attempt.prompt and (not asked or time_s - asked[-1] > 2):
                 asked.append(time_s)
             moment = behaviour.at(time_s, asked[-1] if asked else None)
-            return expose(rng, swayed(rng, light(moment)), 0.0, scene.noise)
+            return expose(rng, jitter(rng, light(moment)), 0.0, scene.noise)
 
         return filmed(take, seconds, skew_s)
 

@@ -12,7 +12,7 @@ from sidelong.recognition.geometry.unwrap import trace
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import Eye, Scene
 from sidelong.simulator.tracing import Viewpoint
-from sidelong.visualisation.disagreement import disagreement_picture
+from sidelong.visualisation.overlay import disagreement_picture
 
 image, frontal = (render(Eye.draw(1), Scene(Viewpoint(640, 480, 320, 240, 22, yaw), seed=yaw)).image for yaw in (45, 0))
 reading = sidelong.read(image)

@@ -11,7 +11,7 @@ from PIL import Image
 
 import sidelong
 from eyes import picture
-from sidelong.simulator.behaviour import Moment
+from sidelong.simulator.animation import Moment
 from sidelong.simulator.presentations import present
 from sidelong.simulator.scene import Eye, calm_scene
 from sidelong.simulator.sensor import expose

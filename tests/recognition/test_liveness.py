@@ -14,11 +14,11 @@ from sidelong.recognition.liveness.gates import ATTACKS, OUTER_PATTERN
 from sidelong.recognition.liveness.signs import PupilChange, Turn
 from sidelong.recognition.sample import Sample
 from sidelong.recognition.segmentation.ellipse import Ellipse
-from sidelong.simulator.behaviour import Moment
-from sidelong.simulator.handling import TRICKS, HeldStill
+from sidelong.simulator.animation import Moment
+from sidelong.simulator.handling import TRICKS, HandheldPrint
 from sidelong.simulator.presentations import present
 from sidelong.simulator.scene import Eye, calm_scene
-from sidelong.simulator.sensor import expose, swayed
+from sidelong.simulator.sensor import expose, jitter
 from sidelong.simulator.tracing import Viewpoint
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.images import read_image
@@ -35,7 +35,7 @@ def light(kind, person, yaw, **scene):
 
 
 def shot(kind="live", person=1, yaw=0.0, dilation=0.0, closure=0.0, **scene):
-    return expose(noise, swayed(noise, light(kind, person, yaw, **scene)(Moment(dilation, closure=closure))), 0, 0.006)
+    return expose(noise, jitter(noise, light(kind, person, yaw, **scene)(Moment(dilation, closure=closure))), 0, 0.006)
 
 
 @pytest.fixture(autouse=True)
@@ -143,7 +143,7 @@ def test_an_eye_that_turns_between_its_lids_shows_life(attempt):
     "seed, tricks", [(1, {"covered"}), (2, {"covered"}), (3, {"bent", "tilted"}), (4, set(TRICKS))]
 )
 def test_no_handling_brings_a_flawless_still_to_life(attempt, seed, tricks):
-    still = HeldStill(np.random.default_rng(seed), picture(1).image, Ellipse.through(picture(1).limbus), tricks)
+    still = HandheldPrint(np.random.default_rng(seed), picture(1).image, Ellipse.through(picture(1).limbus), tricks)
     check, released = attempt([still.frame(time_s) for time_s in np.arange(0, 2, 0.1)])
     assert (released, check.refusal.reason) == ([], "not_live")
 

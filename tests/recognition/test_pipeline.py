@@ -17,8 +17,8 @@ from sidelong.recognition.quality.gates import judge
 from sidelong.recognition.segmentation import segment
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.recognition.segmentation.locate import Detection
-from sidelong.simulator.degradations import eight_bit, shrunk, with_bright_pupil
-from sidelong.simulator.eyeless import eyeless_frame
+from sidelong.simulator.render import eyeless_frame
+from sidelong.simulator.sensor import downscale, to_uint8, with_bright_pupil
 from sidelong.visualisation.overlay import iris_mask
 
 THRESHOLD = threshold_for()
@@ -193,7 +193,7 @@ def test_a_glowing_pupil_is_outlined_and_matches(pipeline, template, level):
     eye = picture(1, 1)
     pupil = cv2.fillPoly(np.zeros(eye.image.shape), [np.rint(eye.pupil).astype(np.int32)], 1)
     glow = level * np.median(eye.image[eye.mask])
-    reading = pipeline.read(eight_bit(with_bright_pupil(eye.image, cv2.GaussianBlur(pupil, (0, 0), 1), glow)))
+    reading = pipeline.read(to_uint8(with_bright_pupil(eye.image, cv2.GaussianBlur(pupil, (0, 0), 1), glow)))
     assert np.abs(reading.geometry.pupil.level(eye.pupil) - 1).mean() < 0.04
     assert pipeline.matcher.compare(template(1), reading.template).distance <= THRESHOLD
 
@@ -207,7 +207,7 @@ def test_a_pupil_too_bright_to_outline_is_not_called_blurred(pipeline):
 
 @pytest.mark.parametrize(("person", "yaw"), [(1, 0), (2, 0), (3, 0), (1, 30), (2, 30)])
 def test_an_iris_of_56_soft_and_noisy_pixels_matches_only_its_owner(pipeline, template, person, yaw):
-    small = shrunk(np.random.default_rng(person), picture(person, 1, yaw).image, 56 / 190, blur_px=0.7, noise=1.5)
+    small = downscale(np.random.default_rng(person), picture(person, 1, yaw).image, 56 / 190, blur_px=0.7, noise=1.5)
     comparisons = pipeline.matcher.against([template(k) for k in (1, 2, 3)], pipeline.read(small).template)
     assert [c.distance <= THRESHOLD for c in comparisons] == [k == person for k in (1, 2, 3)]
 

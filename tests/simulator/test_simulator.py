@@ -7,7 +7,7 @@ import pytest
 
 from eyes import picture
 from sidelong.recognition.segmentation.ellipse import Ellipse
-from sidelong.simulator.behaviour import Behaviour, Moment
+from sidelong.simulator.animation import Behaviour, Moment
 from sidelong.simulator.presentations import present
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import Eye, calm_scene, wild_scene, wild_view

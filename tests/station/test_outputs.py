@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from daemon import eventually
 from fake_doors import KEY, SECRET, Bus, Chip, control_panel, receiver
 from sidelong.errors import InputError, Unavailable
-from sidelong.rig.outputs.card_formats import card_bits
+from sidelong.rig.outputs.osdp import card_bits
 from sidelong.rig.outputs.output import Grant
 from sidelong.rig.outputs.settings import OutputConfig
 from sidelong.station.events import Events

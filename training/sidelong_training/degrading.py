@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sidelong.arrays import Array
-from sidelong.simulator import degradations
+from sidelong.simulator import sensor
 from sidelong.simulator.camera_flaws import CameraFlaw
 from sidelong.simulator.noise import log_uniform
 from sidelong_training.pictures import CLEAR, CLOSE_IRIS_PX, OPENING
@@ -32,15 +32,15 @@ def _relit(rng: Generator, image: Array, labels: Array, ellipses: Array) -> tupl
     level, stray = float(light[tissue].mean()), np.zeros_like(light)
     if rng.random() < 0.2:
         lift = rng.uniform(0.3, 0.85) * max(float(light[sclera].mean()) - level, 0)
-        light, level = degradations.with_pale_iris(light, (disc - pupil) * clear, lift), level + lift
+        light, level = sensor.with_pale_iris(light, (disc - pupil) * clear, lift), level + lift
     if rng.random() < 0.06:
-        light = degradations.with_bright_pupil(light, pupil * clear, level * log_uniform(rng, 1.15, 4))
+        light = sensor.with_bright_pupil(light, pupil * clear, level * log_uniform(rng, 1.15, 4))
     if rng.random() < 0.25:
-        stray += degradations.halos(rng, opening & ~clear & (image > degradations.GLINT_LEVEL), CLOSE_IRIS_PX)
+        stray += sensor.halos(rng, opening & ~clear & (image > sensor.GLINT_LEVEL), CLOSE_IRIS_PX)
     if rng.random() < 0.2:
-        stray += degradations.glare(rng, image.shape, ellipses[1, :, 2], CLOSE_IRIS_PX)
+        stray += sensor.glare(rng, image.shape, ellipses[1, :, 2], CLOSE_IRIS_PX)
     hidden = stray > HIDING_SHARE * level + 3
-    return degradations.eight_bit(light + stray), np.where(hidden, labels & OPENING, labels)
+    return sensor.to_uint8(light + stray), np.where(hidden, labels & OPENING, labels)
 
 
 def degraded(rng: Generator, image: Array, labels: Array, ellipses: Array) -> tuple[Array, Array]:
@@ -49,6 +49,6 @@ def degraded(rng: Generator, image: Array, labels: Array, ellipses: Array) -> tu
         image = CameraFlaw.draw(rng)(image, rng)
     if rng.random() < 0.3:  # enlarged again, as the pipeline's crop of a small iris is
         scale = round(len(image) * log_uniform(rng, *SMALL_IRIS_PX) / CLOSE_IRIS_PX) / len(image)
-        small = degradations.shrunk(rng, image, scale, rng.uniform(0.3, 0.9), rng.uniform(0, 4))
+        small = sensor.downscale(rng, image, scale, rng.uniform(0.3, 0.9), rng.uniform(0, 4))
         image = cv2.resize(small, image.shape[::-1], interpolation=cv2.INTER_LINEAR)
     return image, labels

@@ -12,9 +12,8 @@ from sidelong.evaluation.workers import map_on_cores
 from sidelong.recognition.geometry.direction import direction
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.recognition.segmentation.framing import LOCATOR_IRIS_PX, LOCATOR_SIDE
-from sidelong.simulator.eyeless import eyeless_frame
 from sidelong.simulator.noise import log_uniform
-from sidelong.simulator.render import Picture, render
+from sidelong.simulator.render import Picture, eyeless_frame, render
 from sidelong.simulator.scene import Eye, wild_scene, wild_view
 from sidelong.simulator.tracing import Viewpoint
 from sidelong.simulator.turning import turn

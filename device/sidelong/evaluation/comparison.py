@@ -25,7 +25,7 @@ def _difference(one: Pairs, other: Pairs) -> dict[str, Any]:
 
 
 def compared(rows: Sequence[Row], systems: Mapping[str, Pairs], thresholds: Mapping[str, float]) -> dict[str, Any]:
-    """Gives each system's rates, and its EER's difference from the first's. Rates at a threshold need a calibrated one."""
+    """Gives each system's rates, and its EER's difference from the first's. Only calibrated ones have a threshold."""
     angles, (leading, reference) = stops(rows), next(iter(systems.items()))
 
     def of(name: str, pairs: Pairs) -> dict[str, Any]:

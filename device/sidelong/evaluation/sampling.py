@@ -11,12 +11,10 @@ SAMPLE = 5_000_000  # of each kind
 
 
 def _among(members: Array, share: float, rng: np.random.Generator) -> Array:
-    """Samples about that share of all pairs, as two rows, by shuffling the members and pairing them at random offsets."""
+    """Samples about that share of all pairs, as two rows, by pairing the shuffled members at random offsets."""
     ring, count = rng.permutation(members), len(members)
     steps = rng.permutation(np.arange(1, count // 2 + 1))[: int(share * (count // 2) + rng.random())]
-    starts = [
-        np.arange(step if 2 * step == count else count) for step in steps
-    ]  # at half the ring, each pair would appear twice
+    starts = [np.arange(step if 2 * step == count else count) for step in steps]  # a half turn repeats pairs
     met = [np.stack([ring[at], ring[(at + step) % count]]) for at, step in zip(starts, steps, strict=True)]
     return np.sort(np.concatenate([np.zeros((2, 0), np.int32), *met], axis=1), axis=0)
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.simulator.anatomy import Anatomy
-from sidelong.simulator.behaviour import Moment
-from sidelong.simulator.eyeless import eyeless_frame
+from sidelong.simulator.animation import Moment
 from sidelong.simulator.noise import log_uniform
 from sidelong.simulator.presentations import PRESENTATIONS, Presentation, manifest_label, present
-from sidelong.simulator.render import render
+from sidelong.simulator.render import eyeless_frame, render
 from sidelong.simulator.scene import IRIS_WIDTH_MM, Eye, calm_scene, wild_scene, wild_view
 from sidelong.simulator.sensor import expose
 from sidelong.simulator.tracing import Viewpoint

@@ -25,7 +25,7 @@ def _wave(rng: Generator, amplitude: float, fastest_hz: float = 1.0) -> Wave:
     return lambda time_s: size * float(np.sin(2 * np.pi * hz * time_s + phase))
 
 
-class HeldStill:
+class HandheldPrint:
     """A print that always drifts and rolls slightly. Each trick adds another movement."""
 
     def __init__(self, rng: Generator, image: Array, iris: Ellipse, tricks: set[Trick]) -> None:

@@ -13,8 +13,7 @@ from numpy.random import Generator
 from sidelong.arrays import Array
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator import reflections
-from sidelong.simulator.animation import Animation
-from sidelong.simulator.behaviour import Moment
+from sidelong.simulator.animation import Animation, Moment
 from sidelong.simulator.noise import field, ramp
 from sidelong.simulator.scene import Eye, Scene
 from sidelong.simulator.tracing import Tracer, Viewpoint

@@ -12,8 +12,7 @@ from sidelong.recognition.summary import summary
 from sidelong.station.live.pictures import LIVE_WIDTH, data_url, jpeg
 from sidelong.store.formats.frames import uploaded_frames
 from sidelong.store.samples import chosen_samples
-from sidelong.visualisation.disagreement import disagreement_picture
-from sidelong.visualisation.overlay import overlay, strip_picture
+from sidelong.visualisation.overlay import disagreement_picture, overlay, strip_picture
 
 _one_at_a_time = threading.Lock()  # a large image takes much memory
 

@@ -21,7 +21,7 @@ MAX_BAD_IN_A_ROW = 10
 
 
 @dataclass(frozen=True)
-class Frame:
+class CameraFrame:
     number: int
     image: Array
     arrived: float  # by time.monotonic()
@@ -31,7 +31,7 @@ class Frame:
 
 class Feed:
     def __init__(self, opener: Callable[[], Camera], fps: float, exposure_ms: float) -> None:
-        self.newest: Newest[Frame] = Newest()
+        self.newest: Newest[CameraFrame] = Newest()
         self.wanted_exposure_ms = exposure_ms
         self.fault: str | None = None
         self.frames = self.bad_frames = self.faults = 0
@@ -93,7 +93,7 @@ class Feed:
                 if self.fault:
                     log.info("Frames are coming again")
                 self.fault = None
-                self.newest.put(Frame(self.frames, image, time.monotonic(), asked[0], exposure_ms))
+                self.newest.put(CameraFrame(self.frames, image, time.monotonic(), asked[0], exposure_ms))
 
 
 def _is_frozen(image: Array, last: Array | None) -> bool:

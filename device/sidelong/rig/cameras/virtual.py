@@ -10,10 +10,10 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.rig.cameras.camera import NOMINAL_EXPOSURE_MS
 from sidelong.rig.seat import Seat
-from sidelong.simulator.behaviour import Behaviour
+from sidelong.simulator.animation import Behaviour
 from sidelong.simulator.presentations import Light, Presentation, present
 from sidelong.simulator.scene import Eye, calm_scene
-from sidelong.simulator.sensor import expose, swayed
+from sidelong.simulator.sensor import expose, jitter
 from sidelong.simulator.tracing import Viewpoint
 
 WIDTH, HEIGHT, PX_PER_MM = 480, 360, 17.0
@@ -46,7 +46,7 @@ class VirtualCamera:
         light = _light(seat.subject, seat.eye, seat.presentation, 0.0 if self._frontal else seat.angle_deg)
         moment = (self._blinking if seat.blinks else self._staring).at(self._clock(), seat.asked_s)
         gain = self._exposure_ms / NOMINAL_EXPOSURE_MS
-        return expose(self._rng, swayed(self._rng, light(moment)) * gain, blur_px=0.0, noise=0.006)
+        return expose(self._rng, jitter(self._rng, light(moment)) * gain, blur_px=0.0, noise=0.006)
 
     def expose(self, exposure_ms: float) -> float:
         self._exposure_ms = exposure_ms

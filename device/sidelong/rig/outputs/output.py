@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-FRESH_S = 2.0  # from the frame that matched; an older match opens nothing
+MAX_MATCH_AGE_S = 2.0  # from the frame that matched; an older match opens nothing
 
 
 @dataclass(frozen=True)

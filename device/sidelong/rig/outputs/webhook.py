@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.rig.extras import unavailable_on
-from sidelong.rig.outputs.output import FRESH_S, Grant
+from sidelong.rig.outputs.output import MAX_MATCH_AGE_S, Grant
 from sidelong.store.files import read_text
 
 MIN_SECRET_BYTES = 16
@@ -49,9 +49,9 @@ class Webhook:
     def _connected(self) -> Iterator[HTTPConnection]:
         host = self._url.netloc
         connection = (
-            HTTPSConnection(host, timeout=FRESH_S, context=self._tls)
+            HTTPSConnection(host, timeout=MAX_MATCH_AGE_S, context=self._tls)
             if self._tls
-            else HTTPConnection(host, timeout=FRESH_S)
+            else HTTPConnection(host, timeout=MAX_MATCH_AGE_S)
         )
         with unavailable_on((OSError, HTTPException), f"The webhook at {host}"), closing(connection):
             connection.connect()

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.decision.attempt import LiveSettings
-from sidelong.rig.outputs.output import FRESH_S, Grant
+from sidelong.rig.outputs.output import MAX_MATCH_AGE_S, Grant
 from sidelong.station.attempts import AttemptService, Enrolment, Request, Verdict
 from sidelong.station.events import Event, Events
 from sidelong.station.live.config import AttemptConfig
@@ -43,13 +43,13 @@ class Decider:
 
     def finish(self, request: Request, stopped: Callable[[], bool]) -> tuple[Enrolment | Verdict, Event]:
         """If this raises, nobody was accepted, and the caller calls `report`."""
-        deadline = request.attempt.used_s + FRESH_S
+        deadline = request.attempt.used_s + MAX_MATCH_AGE_S
 
         def check() -> None:
             if stopped():
                 raise Unavailable("The attempt was stopped")
             if request.attempt.match and self._clock() >= deadline:
-                raise Unavailable(f"The match could not be confirmed within {FRESH_S:g} seconds")
+                raise Unavailable(f"The match could not be confirmed within {MAX_MATCH_AGE_S:g} seconds")
 
         result = self._service.finish(request, check)
         event = self._events.publish(request.action, result.outcome, **asdict(result))

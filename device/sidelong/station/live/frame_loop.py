@@ -13,7 +13,7 @@ from sidelong.errors import Unavailable
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.rig.cameras.camera import Camera, CameraSettings
 from sidelong.rig.cameras.exposure import iris_level, next_exposure_ms
-from sidelong.rig.cameras.feed import Feed, Frame
+from sidelong.rig.cameras.feed import CameraFrame, Feed
 from sidelong.rig.newest import Newest
 from sidelong.station.events import Events
 from sidelong.station.live.camera_pattern import PatternLearner
@@ -28,7 +28,7 @@ RECENT = 4
 
 @dataclass(frozen=True)
 class Observation:
-    frame: Frame
+    frame: CameraFrame
     reading: Reading
     timings_ms: dict[str, float]
 
@@ -80,7 +80,7 @@ class FrameLoop:
             if not self._error:  # a back end that stays broken starves the watchdog, as only a restart can mend it
                 self.ticked = time.monotonic()
 
-    def _look(self, frame: Frame) -> None:
+    def _look(self, frame: CameraFrame) -> None:
         before, watch = self.recent[-1].reading if self.recent else None, Stopwatch()
         try:
             reading = self._pipeline.read_next(self.pattern.removed_from(frame.image), before, watch)
