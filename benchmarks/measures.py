@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from sidelong.evaluation.evaluate import evaluate
-from sidelong.evaluation.metrics import det_curve, equal_error_rate, fnmr_at
 from sidelong.evaluation.pairs import Pairs
+from sidelong.evaluation.rates import det_curve, equal_error_rate, fnmr_at
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.store.datasets.manifest import read_manifest
 

@@ -11,7 +11,7 @@ import numpy as np
 from measures import evaluated, row
 
 from sidelong.evaluation.pairs import Pairs
-from sidelong.evaluation.scoring import Outcome, Run
+from sidelong.evaluation.scoring import ImageResult, SystemResults
 from sidelong.evaluation.suspects import suspect_labels, suspects_of
 from sidelong.store.datasets.manifest import Row, read_manifest
 
@@ -45,8 +45,8 @@ def planted(clean: list[Row], rng: np.random.Generator) -> tuple[list[Row], list
 def named(rows: list[Row], images: list[int], distances: np.ndarray) -> list[set[str]]:
     """A label changes no distance, so the images are read only once."""
     matrix = distances[np.ix_(images, images)]
-    outcomes = [Outcome(None if np.isnan(distances[k, k]) else k, None, None, str(k)) for k in images]
-    run = Run(rows, outcomes, None, True, 1, matrix)
+    outcomes = [ImageResult(None if np.isnan(distances[k, k]) else k, None, None, str(k)) for k in images]
+    run = SystemResults(rows, outcomes, None, True, 1, matrix)
     suspects = suspects_of(run, Pairs.of(rows, matrix), np.arange(len(rows)))
     return [set(entry["subjects"]) for entry in suspect_labels(run, suspects)]
 

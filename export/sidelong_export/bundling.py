@@ -1,4 +1,4 @@
-"""Puts a bundle together from new checkpoints and an earlier bundle."""
+"""Assembles a bundle from new checkpoints and an earlier bundle."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from sidelong.inference.bundle import Bundle
 from sidelong.inference.graphs import NETWORKS, BundleIndex, EarlierEncoder, digest, file_name, read_index
 from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.recognition.encoding.encode import encoder_name
-from sidelong_export.calibration import Strangers, calibrate
+from sidelong_export.calibration import CalibrationSets, calibrate
 from sidelong_export.checks import PrecisionChecker
 from sidelong_export.drafts import drafting, write_index
 from sidelong_export.graphs import Trained, export_graph, load_trained
@@ -20,7 +20,7 @@ from sidelong_export.precisions import rounding_every_layer, to_fp16, to_int8
 from sidelong_export.samples import (
     CALIBRATION_SEED,
     CHECK_SEED,
-    Sample,
+    ImageSet,
     captured_sample,
     inputs_seen,
     simulated_sample,
@@ -38,13 +38,13 @@ class ExportOptions:
     encoding: str | None
     impostors: Sequence[Path]
     check: Path | None  # a manifest; simulated eyes by default
-    images: int  # to check on
+    images: int  # how many to check on
     jobs: int | None
     keep_earlier: bool = True  # encoders
 
 
 def export_bundle(options: ExportOptions, out: Path) -> None:
-    """`out` appears whole or not at all. A network with no checkpoint is taken from the earlier bundle."""
+    """Writes the bundle to `out`, atomically. A network with no checkpoint is taken from the earlier bundle."""
     with drafting(out) as draft:
         base, trained = read_index(options.base), _checkpoints(options.runs) if options.runs else {}
         strangers = options.impostors or _held_out(options, trained, base)
@@ -59,7 +59,7 @@ def export_bundle(options: ExportOptions, out: Path) -> None:
         index.earlier_encoders = _earlier_encoders(base, index, draft) if options.keep_earlier else []
         write_index(draft, index)
         if strangers:
-            calibrate(draft, Strangers(strangers), options.jobs)
+            calibrate(draft, CalibrationSets(strangers), options.jobs)
         _add_precisions(draft, trained, sample or simulated_sample(CHECK_SEED, options.images, options.jobs), options)
 
 
@@ -71,12 +71,12 @@ def _checkpoints(runs: Path) -> dict[str, Trained]:
 
 
 def _held_out(options: ExportOptions, trained: dict[str, Trained], base: BundleIndex) -> list[Path]:
-    """People to calibrate on, if anything that moves impostors' scores is new: any network, or the encoding."""
+    """Returns the manifests to calibrate on. They are needed when a network or the encoding changes."""
     if not trained:
         if (options.encoding or base.encoding) in base.calibration:
             return []
     elif options.runs:
-        # Only a new encoder's own will do, since it learns to tell its people apart.
+        # A new encoder needs its own held-out subjects, as it learns to tell its training subjects apart.
         for name in ["encoder"] if "encoder" in trained else trained:
             if (manifest := held_out_manifest(options.runs, name)).exists():
                 return [manifest]
@@ -87,7 +87,7 @@ def _held_out(options: ExportOptions, trained: dict[str, Trained], base: BundleI
 
 
 def _earlier_encoders(base: BundleIndex, index: BundleIndex, draft: Path) -> list[EarlierEncoder]:
-    """Each of the earlier bundle's encoders but the new bundle's own. Their graphs go into the draft."""
+    """Copies the earlier bundle's encoders into the draft, except the one that the new bundle uses."""
     sha256, own = base.networks.encoder.sha256, index.networks.encoder.sha256
     latest = EarlierEncoder(sha256=sha256, encoding=base.encoding, calibration=base.calibration[base.encoding])
     kept = [
@@ -113,7 +113,7 @@ def _precisions(
     yield "int8", {name: to_int8(graph, ranges[name]) for name, graph in graphs.items()}
 
 
-def _add_precisions(draft: Path, trained: dict[str, Trained], sample: Sample, options: ExportOptions) -> None:
+def _add_precisions(draft: Path, trained: dict[str, Trained], sample: ImageSet, options: ExportOptions) -> None:
     """Checks FP32, writes each lower precision that passes, and notes every result in the index."""
     index = read_index(draft)
     earlier, graphs = exact_bundle(options.base), index.graphs("fp32")

@@ -25,7 +25,7 @@ def recalibrate(
     """Copy a bundle, with thresholds fitted on half of these sets' subjects and tested on the other half."""
     from sidelong.inference.bundle import SHIPPED
     from sidelong.inference.graphs import read_index
-    from sidelong_export.calibration import Strangers, calibrate
+    from sidelong_export.calibration import CalibrationSets, calibrate
     from sidelong_export.card import calibration_tables
     from sidelong_export.drafts import drafting, write_index
 
@@ -34,7 +34,7 @@ def recalibrate(
         for graph in base.folder.glob("*.onnx"):
             shutil.copyfile(graph, draft / graph.name)
         write_index(draft, base)
-        calibrate(draft, Strangers(manifests, images), jobs)
+        calibrate(draft, CalibrationSets(manifests, images), jobs)
     print(calibration_tables(read_index(out)), end="")
 
 

@@ -18,25 +18,25 @@ from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.matching.match import Matcher, Stack
 from sidelong.recognition.pipeline import Pipeline
 from sidelong_export.drafts import write_index
-from sidelong_export.impostors import Impostors, Kind, exact_bundle, kinds_of, read_halves, set_name
+from sidelong_export.impostors import Impostors, TemplateKind, exact_bundle, kinds_of, read_halves, set_name
 
 TESTED_SETTINGS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 # Of each half of a set: for the default pipeline's encoders, for the other pipelines, and for the gain.
 MAX_PAIRS, RESEARCH_PAIRS, GAIN_PAIRS = 100_000, 12_000, 5_000
 SAME_EYE_SCORE = 10.0  # a dozen spreads past any working pipeline's impostors
-MAX_DOUBLED_SHARE = 0.1  # of the subjects; past it the camera is at fault, not the labels
+MAX_DUPLICATE_SHARE = 0.1  # of the subjects; past it the camera is at fault, not the labels
 UNFITTED = Calibration(4.0, 0.5)
 
 
 @dataclass(frozen=True)
-class Strangers:
+class CalibrationSets:
     """The images to calibrate on."""
 
     manifests: Sequence[Path]
     images: int = 2000  # of each, at most
 
 
-def _scores(impostors: Impostors, kind: Kind, gain: float) -> Array:
+def _scores(impostors: Impostors, kind: TemplateKind, gain: float) -> Array:
     likelier_sides = [replace(template, codes=template.codes[:1]) for template in impostors.templates]
     return Stack(likelier_sides, kind.local).scores(impostors.first, impostors.second, gain)[:, 0]
 
@@ -45,15 +45,17 @@ def _subject_pairs(impostors: Impostors) -> Array:
     return np.sort(np.array(impostors.subjects)[np.array([impostors.first, impostors.second])], axis=0).T
 
 
-def _without_doubles(name: str, halves: Mapping[Kind, Sequence[Impostors]]) -> dict[Kind, list[Impostors]]:
-    """Leaves out the pairs between two subjects who are plainly one person, as the default pipeline sees them."""
+def _without_duplicates(
+    name: str, halves: Mapping[TemplateKind, Sequence[Impostors]]
+) -> dict[TemplateKind, list[Impostors]]:
+    """Drops the pairs between two subjects whom the default pipeline finds to be one person."""
     kind, both = next(iter(halves.items()))
     doubles = {
         (str(one), str(other))
         for half in both
         for one, other in _subject_pairs(half.where(_scores(half, kind, 0.0) > SAME_EYE_SCORE))
     }
-    if len(doubles) > MAX_DOUBLED_SHARE * sum(len(set(half.subjects)) for half in both):
+    if len(doubles) > MAX_DUPLICATE_SHARE * sum(len(set(half.subjects)) for half in both):
         raise InputError(f"In {name}, {len(doubles)} pairs of subjects match each other: check its labels and camera")
     for one, other in sorted(doubles):
         warn(f"{name}: {one} and {other} show the same eye, so their pairs are left out")
@@ -68,7 +70,7 @@ def _without_doubles(name: str, halves: Mapping[Kind, Sequence[Impostors]]) -> d
     return {each: [apart(half) for half in pair] for each, pair in halves.items()}
 
 
-def _fit(kind: Kind, sets: Sequence[Impostors], before: Calibration) -> Calibration:
+def _fit(kind: TemplateKind, sets: Sequence[Impostors], before: Calibration) -> Calibration:
     few = [one.at_most(GAIN_PAIRS) for one in sets]
     plain = [_scores(one, kind, 0.0) for one in few]
     # What a gain of 1 takes off a score is the matcher's own measure of the pair's overlap.
@@ -78,7 +80,7 @@ def _fit(kind: Kind, sets: Sequence[Impostors], before: Calibration) -> Calibrat
 
 
 def _test(matcher: Matcher, name: str, held_out: Impostors) -> dict[str, Any]:
-    """False matches at each setting, through the matcher that decides. Raises if they are plainly too many."""
+    """Counts false matches at each setting with the real matcher. Raises if there are clearly too many."""
     distances = matcher.measure(matcher.stack(held_out.templates), held_out.first, held_out.second)[0]
     counts = {setting: int((distances <= threshold_for(setting)).sum()) for setting in TESTED_SETTINGS}
     for setting, count in counts.items():
@@ -96,7 +98,7 @@ def _test(matcher: Matcher, name: str, held_out: Impostors) -> dict[str, Any]:
     }
 
 
-def calibrate(draft: Path, strangers: Strangers, jobs: int | None) -> None:
+def calibrate(draft: Path, strangers: CalibrationSets, jobs: int | None) -> None:
     """Rewrites the index in `draft` with new calibrations, and the report of their test."""
     index = read_index(draft)
     unfitted = dict.fromkeys(ABLATIONS, UNFITTED)
@@ -104,14 +106,14 @@ def calibrate(draft: Path, strangers: Strangers, jobs: int | None) -> None:
     bundle = exact_bundle(draft)
     default, pipelines = Pipeline(bundle).matcher, {name: AblatedPipeline(bundle, name).matcher for name in unfitted}
     before = {kinds_of(matcher)[0]: matcher.calibration for matcher in pipelines.values()}
-    before |= {Kind(encoder, default.local): calibration for encoder, calibration in default.earlier.items()}
+    before |= {TemplateKind(encoder, default.local): calibration for encoder, calibration in default.earlier.items()}
 
     most = dict.fromkeys(before, RESEARCH_PAIRS) | dict.fromkeys(kinds_of(default), MAX_PAIRS)
     sets = []
     for manifest in strangers.manifests:
         read = read_halves(draft, manifest, strangers.images, jobs)
         sampled = {kind: [half.at_most(most[kind]) for half in halves] for kind, halves in read.items()}
-        sets.append((name := set_name(manifest), _without_doubles(name, sampled)))
+        sets.append((name := set_name(manifest), _without_duplicates(name, sampled)))
     fitted = {kind: _fit(kind, [halves[kind][0] for _, halves in sets], before[kind]) for kind in before}
     tests = {
         kind: [_test(Matcher(kind.encoder, calibration, kind.local), name, halves[kind][1]) for name, halves in sets]

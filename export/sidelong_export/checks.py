@@ -1,4 +1,4 @@
-"""Holds one precision's graphs against the networks that they came from, on outputs and on recognition."""
+"""Checks one precision's graphs against the original networks, on their outputs and on recognition."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.evaluation.metrics import det_curve, equal_error_rate
 from sidelong.evaluation.pairs import REFUSED, Pairs
-from sidelong.evaluation.scoring import Outcome, all_distances
+from sidelong.evaluation.rates import det_curve, equal_error_rate
+from sidelong.evaluation.scoring import ImageResult, all_distances
 from sidelong.inference.bundle import Bundle
 from sidelong.inference.network import Network, relative_error
 from sidelong.progress import tracked
 from sidelong.recognition.pipeline import Pipeline
-from sidelong_export.samples import Sample, with_networks
+from sidelong_export.samples import ImageSet, with_networks
 
-MAX_MISS = {"fp32": 1e-4, "fp16": 0.01, "int8": 0.06}  # of a network's outputs
-MAX_EER_RISE = 0.001  # and one image's share of the genuine pairs, since one at a gate's limit may fall either way
+MAX_OUTPUT_ERROR = {"fp32": 1e-4, "fp16": 0.01, "int8": 0.06}  # of a network's outputs
+MAX_EER_RISE = 0.001  # plus one image's share of genuine pairs, as one at a gate's limit may go either way
 MAX_GENUINE_RISE = 0.005  # of the mean distance
 MAX_IMPOSTOR_FALL = 0.001  # 0.05 of impostors' spread: beyond it, thresholds no longer mean their rates
 MAX_REFERENCE_EER = 0.4  # near chance, no change could make it worse
@@ -32,13 +32,13 @@ class Check:
     fault: str | None
 
 
-def output_miss(network: Network, reference: Network, inputs: Sequence[Array]) -> float:
+def output_error(network: Network, reference: Network, inputs: Sequence[Array]) -> float:
     found, expected = (np.concatenate([run(image).ravel() for image in inputs]) for run in (network, reference))
     return relative_error(found, expected)
 
 
 def _mean_and_error(shifts: Array, images: int) -> tuple[float, float]:
-    """Pairs share their images, so it is the images that count as independent."""
+    """Returns the mean and its standard error. Pairs share images, so only images count as independent."""
     return (float(shifts.mean()), float(shifts.std() / np.sqrt(images))) if len(shifts) else (0.0, 0.0)
 
 
@@ -49,34 +49,38 @@ def _eer(pairs: Pairs) -> float:
 class PrecisionChecker:
     """Reads the sample once with the reference networks, and judges each precision against that."""
 
-    def __init__(self, reference: Bundle, inputs: Mapping[str, Sequence[Array]], sample: Sample, threads: int) -> None:
+    def __init__(
+        self, reference: Bundle, inputs: Mapping[str, Sequence[Array]], sample: ImageSet, threads: int
+    ) -> None:
         self._reference, self._inputs, self._sample, self._threads = reference, inputs, sample, threads
         self._matcher = Pipeline(reference).matcher
         self._outcomes = self._read(reference, "Reading")
         self._pairs = Pairs.of(sample.rows, all_distances(self._matcher, self._outcomes, threads))
         self.eer = _eer(self._pairs)
 
-    def _read(self, bundle: Bundle, doing: str) -> list[Outcome]:
+    def _read(self, bundle: Bundle, doing: str) -> list[ImageResult]:
         readings = tracked(
             map(Pipeline(bundle, liveness=False).read, self._sample.images), doing, len(self._sample.images)
         )
-        return [Outcome(reading.template, reading.refusal, None) for reading in readings]
+        return [ImageResult(reading.template, reading.refusal, None) for reading in readings]
 
     def _shifts(self, pairs: Pairs, genuine: bool) -> Array:
-        """From the reference's distances, over the pairs that both read."""
+        """Returns each distance's change from the reference's, over the pairs that both could read."""
         before = self._pairs.distance
         both = (pairs.genuine == genuine) & (pairs.distance < REFUSED) & (before < REFUSED)
         return pairs.distance[both] - before[both]
 
     def check(self, precision: str, networks: Mapping[str, Network]) -> Check:
-        misses = {n: output_miss(networks[n], getattr(self._reference, n), self._inputs[n]) for n in networks}
+        misses = {n: output_error(networks[n], getattr(self._reference, n), self._inputs[n]) for n in networks}
         outcomes = self._read(with_networks(self._reference, networks), f"Checking {precision}")
         count, distances = len(outcomes), all_distances(self._matcher, self._outcomes + outcomes, self._threads)
         alone, mixed = (Pairs.of(self._sample.rows, part[:, count:]) for part in (distances[count:], distances[:count]))
         eer, mixed_eer = _eer(alone), _eer(mixed)
         rise, rise_error = max(_mean_and_error(self._shifts(pairs, True), count) for pairs in (alone, mixed))
         fall, fall_error = max(_mean_and_error(-self._shifts(pairs, False), count) for pairs in (alone, mixed))
-        limits = [(f"the {name} network's outputs miss", miss, MAX_MISS[precision]) for name, miss in misses.items()]
+        limits = [
+            (f"the {name} network's outputs miss", miss, MAX_OUTPUT_ERROR[precision]) for name, miss in misses.items()
+        ]
         limits += [
             ("the EER rises", max(eer, mixed_eer) - self.eer, MAX_EER_RISE + 2 / count),
             ("genuine distances rise", rise, MAX_GENUINE_RISE + 2 * rise_error),

@@ -1,4 +1,4 @@
-"""A bundle's folder while it is being made."""
+"""The temporary folder in which a bundle is assembled."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from sidelong_export.card import model_card
 
 @contextmanager
 def drafting(out: Path) -> Iterator[Path]:
-    """An empty folder that gets its model card and becomes `out`, unless the block fails."""
+    """Yields an empty folder. If the block succeeds, it gets a model card and is renamed to `out`."""
     if out.exists():
         raise InputError(f"{out} already exists; choose a new folder")
     out.parent.mkdir(parents=True, exist_ok=True)

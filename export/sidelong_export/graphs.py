@@ -1,4 +1,4 @@
-"""A checkpoint as an ONNX graph."""
+"""Exports a checkpoint as an ONNX graph."""
 
 import logging
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from torch import nn
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong_training.checkpoint import Run, load_checkpoint
+from sidelong_training.checkpoint import RunSettings, load_checkpoint
 from sidelong_training.networks import NETWORKS
 
 OPSET = 18
@@ -18,11 +18,11 @@ OPSET = 18
 
 @dataclass(frozen=True)
 class Trained:
-    """A finished run's network. Calling it runs PyTorch, as the pipeline would a back end."""
+    """A finished run's network, which runs in PyTorch behind the back ends' interface."""
 
     name: str
     network: nn.Module
-    run: Run
+    run: RunSettings
 
     @torch.no_grad()
     def __call__(self, image: Array) -> Array:

@@ -22,12 +22,12 @@ from sidelong.recognition.pipeline import Pipeline
 from sidelong.store.datasets.manifest import NAME, Row, read_manifest
 from sidelong.store.formats.images import read_image
 
-RESEARCH_IMAGES = 400  # of each manifest, for the pipelines that decide on nobody
+RESEARCH_IMAGES = 400  # of each manifest, for the ablations
 MIN_SUBJECTS, MIN_PAIRS = 10, 200  # in a manifest, and in each half of it
 
 
-class Kind(NamedTuple):
-    """What one calibration is for."""
+class TemplateKind(NamedTuple):
+    """A kind of template, which needs its own calibration."""
 
     encoder: str
     local: bool
@@ -35,7 +35,7 @@ class Kind(NamedTuple):
 
 @dataclass(frozen=True)
 class Impostors:
-    """Templates of several people, and the indices of each pair that is of two of them."""
+    """Templates of several people, and the index pairs that are between different people."""
 
     subjects: list[str]
     templates: list[Template]
@@ -54,16 +54,16 @@ class Impostors:
         return self.where(np.sort(np.random.default_rng(0).permutation(len(self.first))[:pairs]))
 
 
-def kinds_of(matcher: Matcher) -> list[Kind]:
-    return [Kind(encoder, matcher.local) for encoder in matcher.encoders]
+def kinds_of(matcher: Matcher) -> list[TemplateKind]:
+    return [TemplateKind(encoder, matcher.local) for encoder in matcher.encoders]
 
 
 def exact_bundle(folder: Path) -> Bundle:
     return load_bundle(folder, "onnxruntime", "fp32")
 
 
-def _remembering(network: Network) -> Network:
-    """The pipelines give a network the same inputs, one after another."""
+def _cache_last_result(network: Network) -> Network:
+    """Caches the last output, as the pipelines give a network the same input one after another."""
 
     @lru_cache(32)
     def run(content: bytes, shape: tuple[int, ...]) -> Array:
@@ -73,14 +73,14 @@ def _remembering(network: Network) -> Network:
 
 
 def _pipelines(folder: Path) -> list[Pipeline]:
-    """The default first, then each that makes a further kind of template."""
+    """Returns the default pipeline, then each ablation that makes another kind of template."""
     bundle = exact_bundle(folder)
-    bundle = replace(bundle, **{name: _remembering(getattr(bundle, name)) for name in NETWORKS})  # type: ignore[arg-type]
+    bundle = replace(bundle, **{name: _cache_last_result(getattr(bundle, name)) for name in NETWORKS})  # type: ignore[arg-type]
     default, others = Pipeline(bundle, liveness=False), [AblatedPipeline(bundle, name, False) for name in ABLATIONS]
     return [default, *(other for other in others if kinds_of(other.matcher)[0] not in kinds_of(default.matcher))]
 
 
-def _read(pipelines: list[Pipeline], job: tuple[int, Row]) -> dict[Kind, Template]:
+def _read(pipelines: list[Pipeline], job: tuple[int, Row]) -> dict[TemplateKind, Template]:
     number, row = job
     image, templates = read_image(row.path), {}
     for pipeline in pipelines if number < RESEARCH_IMAGES else pipelines[:1]:
@@ -95,8 +95,10 @@ def set_name(manifest: Path) -> str:
     return path.parent.name if path.name == NAME else path.name
 
 
-def read_halves(folder: Path, manifest: Path, images: int, jobs: int | None) -> dict[Kind, tuple[Impostors, Impostors]]:
-    """For each kind, the pairs among half of the subjects, to fit on; and those among the other half, to test on."""
+def read_halves(
+    folder: Path, manifest: Path, images: int, jobs: int | None
+) -> dict[TemplateKind, tuple[Impostors, Impostors]]:
+    """Splits the subjects in two, and returns each kind's impostor pairs to fit on and to test on."""
     rows = [row for row in read_manifest(manifest) if row.presentation == "live"]
     rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:images]]
     subjects = sorted({row.subject for row in rows}, key=lambda subject: digest(subject.encode()))
@@ -108,7 +110,7 @@ def read_halves(folder: Path, manifest: Path, images: int, jobs: int | None) -> 
         raise too_few
     read = list(map_with(_read, list(enumerate(rows)), _pipelines, (folder,), jobs, f"Reading {set_name(manifest)}"))
 
-    def half(kind: Kind, people: set[str]) -> Impostors:
+    def half(kind: TemplateKind, people: set[str]) -> Impostors:
         usable = [
             (row.subject, t[kind]) for row, t in zip(rows, read, strict=True) if row.subject in people and kind in t
         ]

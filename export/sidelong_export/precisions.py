@@ -24,7 +24,7 @@ def to_fp16(graph: bytes) -> bytes:
 
 
 def rounding_every_layer(fp16_graph: bytes) -> bytes:
-    """For checking on a CPU, where ONNX Runtime would round an FP16 graph's weights but work in FP32 between layers."""
+    """Forces FP16 rounding after each layer, for checks on a CPU, where ONNX Runtime would compute in FP32."""
     model = onnx.load_from_string(fp16_graph)
     nodes = []
     for node in model.graph.node[:-1]:
@@ -36,7 +36,7 @@ def rounding_every_layer(fp16_graph: bytes) -> bytes:
     return model.SerializeToString()
 
 
-class _Feed(quantization.CalibrationDataReader):
+class _CalibrationReader(quantization.CalibrationDataReader):
     def __init__(self, inputs: Sequence[Array]) -> None:
         self._feeds = ({"image": image[None]} for image in inputs)
 
@@ -45,7 +45,7 @@ class _Feed(quantization.CalibrationDataReader):
 
 
 def to_int8(graph: bytes, inputs: Sequence[Array]) -> bytes:
-    """Quantise and dequantise nodes before each weighted layer, with the ranges that `inputs` reach there."""
+    """Inserts quantise and dequantise nodes before each weighted layer, with ranges measured on `inputs`."""
     # TensorRT takes only signed values about a zero of 0, and biases as floats.
     options = {
         "ActivationSymmetric": True,
@@ -59,7 +59,12 @@ def to_int8(graph: bytes, inputs: Sequence[Array]) -> bytes:
         logging.disable(logging.WARNING)  # it advises, on the root logger, steps that PyTorch's exporter has taken
         try:
             quantization.quantize_static(
-                source, target, _Feed(inputs), op_types_to_quantize=WEIGHTED, per_channel=True, extra_options=options
+                source,
+                target,
+                _CalibrationReader(inputs),
+                op_types_to_quantize=WEIGHTED,
+                per_channel=True,
+                extra_options=options,
             )
         finally:
             logging.disable(logging.NOTSET)

@@ -21,29 +21,29 @@ CALIBRATION_SEED, CHECK_SEED = 2**32 + 1, 2**32 + 2
 
 
 @dataclass(frozen=True)
-class Sample:
+class ImageSet:
     words: str  # for the model card
     rows: list[Row]
     images: list[Array]
 
 
-def simulated_sample(seed: int, count: int, jobs: int | None) -> Sample:
+def simulated_sample(seed: int, count: int, jobs: int | None) -> ImageSet:
     eyes = list(map_on_cores(partial(simulated_views, seed), range(count // VIEWS), jobs, "Rendering"))
     rows = [Row(Path(), str(number)) for number, views in enumerate(eyes) for _ in views]
-    return Sample(f"{len(rows)} simulated images of {len(eyes)} eyes", rows, [view for eye in eyes for view in eye])
+    return ImageSet(f"{len(rows)} simulated images of {len(eyes)} eyes", rows, [view for eye in eyes for view in eye])
 
 
-def captured_sample(manifest: Path, count: int) -> Sample:
+def captured_sample(manifest: Path, count: int) -> ImageSet:
     """The first eyes of the manifest, each with all its images."""
     rows = sorted(read_manifest(manifest), key=lambda row: (row.subject, row.eye))[:count]
     eyes = len({(row.subject, row.eye) for row in rows})
     if not 1 < eyes < len(rows):
         raise InputError(f"The first {len(rows)} images of {manifest} must show two eyes, and one of them twice")
-    return Sample(f"{len(rows)} given images of {eyes} eyes", rows, [read_image(row.path) for row in rows])
+    return ImageSet(f"{len(rows)} given images of {eyes} eyes", rows, [read_image(row.path) for row in rows])
 
 
-def inputs_seen(bundle: Bundle, sample: Sample) -> dict[str, list[Array]]:
-    """What the pipeline gives each network."""
+def inputs_seen(bundle: Bundle, sample: ImageSet) -> dict[str, list[Array]]:
+    """Records the inputs that the pipeline gives each network."""
     seen: dict[str, list[Array]] = {name: [] for name in NETWORKS}
 
     def recording(name: str, network: Network, image: Array) -> Array:

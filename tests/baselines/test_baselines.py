@@ -22,7 +22,7 @@ from sidelong.baselines.names import RECIPES
 from sidelong.baselines.pipelines import corrected, gabor_features, masked, network_input, read
 from sidelong.baselines.regions import Regions, improved, regions_of
 from sidelong.baselines.rubber_sheet import COLUMNS, ROWS, circles_of, hough_circle, rubber_sheet
-from sidelong.evaluation.masks import mask_errors
+from sidelong.evaluation.scoring import mask_errors
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.station.config import RigConfig
 

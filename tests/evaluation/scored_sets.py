@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sidelong.evaluation.pairs import Pairs
-from sidelong.evaluation.scoring import Outcome, Run
+from sidelong.evaluation.scoring import ImageResult, SystemResults
 from sidelong.recognition.quality.gates import NO_EYE
 from sidelong.store.datasets.manifest import Row
 
@@ -29,9 +29,9 @@ def distances_of(irises, refused=(), seed=0, genuine=0.1, spread=0.01):
 def run_of(rows, distances, digests=None, refusals=None):
     def outcome(k):
         refusal = (refusals or {}).get(k, NO_EYE.refuse(0)) if np.isnan(distances[k, k]) else None
-        return Outcome(None if refusal else object(), refusal, None, str(digests[k] if digests else k))
+        return ImageResult(None if refusal else object(), refusal, None, str(digests[k] if digests else k))
 
-    return Run(rows, [outcome(k) for k in range(len(rows))], None, True, 1, distances)
+    return SystemResults(rows, [outcome(k) for k in range(len(rows))], None, True, 1, distances)
 
 
 def pairs_of(subjects, distances):

@@ -9,13 +9,13 @@ from galleries import samples
 from sidelong.evaluation import attempts
 from sidelong.evaluation.attempts import SETTINGS, attempts_of, bursts_of
 from sidelong.evaluation.protocol import protocol_of
-from sidelong.evaluation.scoring import Outcome, Run, all_distances
+from sidelong.evaluation.scoring import ImageResult, SystemResults, all_distances
 from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
 
 
 def run_of(matcher, templates, subjects):
-    outcomes = [Outcome(template, None, None) for template in templates]
-    run = Run(rows_of(subjects), outcomes, matcher, True, 1, all_distances(matcher, outcomes, 1))
+    outcomes = [ImageResult(template, None, None) for template in templates]
+    run = SystemResults(rows_of(subjects), outcomes, matcher, True, 1, all_distances(matcher, outcomes, 1))
     return run, protocol_of(run.rows, None, None, False)
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import sidelong
 from eyes import picture
-from sidelong.evaluation import sampling
+from sidelong.evaluation.pairs import sampled_pairs
 from sidelong.evaluation.report import writing
 from sidelong.store.datasets.manifest import Row, read_manifest
 from sidelong.store.formats.images import write_png
@@ -184,9 +184,9 @@ def test_sets_with_nothing_to_measure_say_so(evaluate, files, tmp_path):
 
 @pytest.mark.parametrize("each", [3, 100])
 def test_sampled_pairs_are_distinct_rightly_labelled_and_spread_evenly(monkeypatch, each):
-    monkeypatch.setattr(sampling, "SAMPLE", 6000)
+    monkeypatch.setattr("sidelong.evaluation.pairs.SAMPLE_SIZE", 6000)
     rows = [Row(Path(), str(number % (600 // each))) for number in range(600)]
-    pairs, totals = sampling.sampled_pairs(rows)
+    pairs, totals = sampled_pairs(rows)
     assert sum(totals.values()) == 600 * 599 // 2 and totals["genuine_pairs"] == 300 * (each - 1)
     assert (pairs.first < pairs.second).all() and len(set(zip(pairs.first, pairs.second, strict=True))) == len(
         pairs.first
@@ -200,7 +200,7 @@ def test_sampled_pairs_are_distinct_rightly_labelled_and_spread_evenly(monkeypat
 
 def test_a_large_set_is_sampled_and_says_so_unless_all_pairs_are_asked_for(evaluate, data_set, out, monkeypatch):
     monkeypatch.setattr("sidelong.evaluation.evaluate.MAX_PAIRS", 100)
-    monkeypatch.setattr(sampling, "SAMPLE", 48)
+    monkeypatch.setattr("sidelong.evaluation.pairs.SAMPLE_SIZE", 48)
     ran, whole = evaluate(data_set), evaluate(data_set, "--all-pairs").report
     sample = ran.report
     assert (whole["sampled_from"], sample["sampled_from"]) == (None, {"genuine_pairs": 24, "impostor_pairs": 96})

@@ -8,10 +8,10 @@ import pytest
 
 from eyes import picture
 from sidelong.errors import InputError
-from sidelong.evaluation.curves import same_angle, up_to_difference
-from sidelong.evaluation.metrics import equal_error_threshold
+from sidelong.evaluation.breakdowns import same_angle, up_to_difference
 from sidelong.evaluation.other_tools import open_tools
 from sidelong.evaluation.pairs import REFUSED, Pairs
+from sidelong.evaluation.rates import equal_error_threshold
 from sidelong.store.datasets.manifest import Row, write_manifest
 from sidelong.store.formats.images import write_png
 

@@ -7,12 +7,10 @@ import pytest
 from scored_sets import distances_of, rows_of, run_of
 
 from sidelong.errors import InputError
-from sidelong.evaluation.attacks import presentation_attacks
-from sidelong.evaluation.groups import by_value, values_to_group_by
-from sidelong.evaluation.identification import identification, searches_of
+from sidelong.evaluation.accuracy import failures, identification, presentation_attacks, searches_of
+from sidelong.evaluation.breakdowns import by_value, values_to_group_by
 from sidelong.evaluation.pairs import Pairs
 from sidelong.evaluation.protocol import protocol_of, require_genuine_pair
-from sidelong.evaluation.verification import failures
 from sidelong.recognition.quality.gates import Refusal
 
 SUBJECTS = "aaaabbbb"

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scored_sets import distances_of, pairs_of, rows_of
 
-from sidelong.evaluation.comparison import compared
-from sidelong.evaluation.metrics import d_prime, det_curve, fnmr_at
-from sidelong.evaluation.rates import rates
+from sidelong.evaluation.breakdowns import compared
+from sidelong.evaluation.rates import d_prime, det_curve, fnmr_at, rates
 
 RATES = ("eer", "fnmr_at_threshold", "fmr_at_threshold")
 

@@ -23,7 +23,7 @@ from sidelong_export.calibrate_cli import main as calibrate
 from sidelong_export.cli import main as export
 from sidelong_export.precisions import rounding_every_layer, to_fp16
 from sidelong_export.samples import CHECK_SEED, inputs_seen, simulated_sample
-from sidelong_training.checkpoint import Checkpoint, Run, save_checkpoint
+from sidelong_training.checkpoint import Checkpoint, RunSettings, save_checkpoint
 from sidelong_training.cli import main as training
 from sidelong_training.networks import NETWORKS as TORCH_NETWORKS
 from sidelong_training.networks import take_weights
@@ -62,7 +62,7 @@ def save_shipped_weights(runs, name, gain=1.0):
     network = TORCH_NETWORKS[name][0]()
     take_weights(network, (SHIPPED / f"{name}.onnx").read_bytes())
     state = {key: value * gain if key == "head.weight" else value for key, value in network.state_dict().items()}
-    save_checkpoint(runs / f"{name}.pt", Checkpoint(Run("a copy", 2, 16, 0.01, 0), 2, state, {}))
+    save_checkpoint(runs / f"{name}.pt", Checkpoint(RunSettings("a copy", 2, 16, 0.01, 0), 2, state, {}))
 
 
 def test_the_shipped_encoder_keeps_the_name_that_stored_templates_carry():
@@ -90,7 +90,7 @@ def test_fp16_is_checked_with_every_layer_rounded():
     inputs = [np.random.default_rng(0).standard_normal((1, 128, 128), dtype=np.float32)]
     rounded = onnx.load_from_string(rounding_every_layer(graph))
     assert sum(node.op_type == "Max" for node in rounded.graph.node) == len(rounded.graph.node) // 2
-    assert 1e-4 < checks.output_miss(OnnxNetwork(rounded.SerializeToString()), exact, inputs) < 1e-2
+    assert 1e-4 < checks.output_error(OnnxNetwork(rounded.SerializeToString()), exact, inputs) < 1e-2
 
 
 def test_the_checks_catch_wrong_outputs_lost_accuracy_and_templates_that_no_longer_mix(monkeypatch):
@@ -98,7 +98,7 @@ def test_the_checks_catch_wrong_outputs_lost_accuracy_and_templates_that_no_long
     checker = checks.PrecisionChecker(bundle, inputs_seen(bundle, sample), sample, 1)
     assert checker.check("int8", {"encoder": bundle.encoder}).fault is None
     assert "outputs miss" in checker.check("fp16", {"gaze": lambda image: 1.05 * bundle.gaze(image)}).fault
-    monkeypatch.setitem(checks.MAX_MISS, "int8", np.inf)
+    monkeypatch.setitem(checks.MAX_OUTPUT_ERROR, "int8", np.inf)
     assert "EER rises" in checker.check("int8", {"segmenter": lambda image: 0 * bundle.segmenter(image)}).fault
     # Inverted features recognise as well as ever among themselves, but not against what was enrolled before.
     inverted = checker.check("int8", {"encoder": lambda image: -bundle.encoder(image)})
@@ -153,7 +153,7 @@ def test_a_graph_that_differs_from_pytorch_leaves_no_bundle(cli, tmp_path, monke
 
 
 def test_a_bundle_gets_its_precisions_without_checkpoints_and_loses_one_that_fails(cli, tmp_path, monkeypatch):
-    monkeypatch.setitem(checks.MAX_MISS, "int8", 1e-3)
+    monkeypatch.setitem(checks.MAX_OUTPUT_ERROR, "int8", 1e-3)
     own = manifest_of(tmp_path / "own.csv", range(30, 34))
     result = cli("--no-checkpoints", "--out", tmp_path / "bundle", "--check", own, *SMALL, program=export)
     assert result.status == 0 and "int8: left out" in result.err and "8 given images of 4 eyes" in result.err

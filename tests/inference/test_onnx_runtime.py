@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sidelong.errors import Unavailable
-from sidelong.inference import offline_cores
+from sidelong.inference import onnx_runtime
 from sidelong.inference.bundle import SHIPPED
 
 PROJECT = (Path(__file__).parents[2] / "pyproject.toml").read_text()
@@ -15,22 +15,22 @@ FIRST_TO_READ = {9: "1.15", 10: "1.18", 11: "1.23"}  # ONNX Runtime's releases, 
 
 def test_the_oldest_onnx_runtime_that_may_be_installed_reads_the_shipped_models():
     # A model starts with its field 1, the IR version.
-    newest = max(model.read_bytes()[1] for model in offline_cores.MODEL.parent.glob("*.onnx"))
+    newest = max(model.read_bytes()[1] for model in onnx_runtime.MODEL.parent.glob("*.onnx"))
     assert f'"onnxruntime>={FIRST_TO_READ[newest]}"' in PROJECT
 
 
 def test_an_onnx_runtime_that_aborts_while_cores_are_offline_is_named_and_not_imported(monkeypatch, tmp_path):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    monkeypatch.setattr(offline_cores, "CPUS", tmp_path)
+    monkeypatch.setattr(onnx_runtime, "CPUS", tmp_path)
     (tmp_path / "present").write_text("0-7\n")
     (tmp_path / "online").write_text("0-3\n")
-    offline_cores.require_onnxruntime_to_load()
+    onnx_runtime.require_onnxruntime_to_load()
     (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
     monkeypatch.chdir(tmp_path)
     with pytest.raises(Unavailable, match="nvpmodel"):
-        offline_cores.require_onnxruntime_to_load()
+        onnx_runtime.require_onnxruntime_to_load()
     (tmp_path / "online").write_text("0-7\n")
-    offline_cores.require_onnxruntime_to_load()
+    onnx_runtime.require_onnxruntime_to_load()
 
 
 @pytest.mark.parametrize("fault", ["load", "run"])

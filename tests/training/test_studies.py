@@ -14,7 +14,7 @@ from sidelong.store.formats.images import write_png
 from sidelong_training.cli import main as train
 from sidelong_training.studies import report as writing
 from sidelong_training.studies import workspace
-from sidelong_training.studies.command import Budget, Study, study
+from sidelong_training.studies.command import BudgetName, StudyName, study
 
 
 @pytest.fixture(scope="module")
@@ -36,14 +36,14 @@ def segmentation(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("segmentation")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(writing, "PLOT_KINDS", ("png",))  # drawing is slow; the triplet study writes every kind
-        study(Study.segmentation, data, out, Budget.tiny, masks=[data / "masks"], jobs=1)
+        study(StudyName.segmentation, data, out, BudgetName.tiny, masks=[data / "masks"], jobs=1)
     return out
 
 
 @pytest.fixture(scope="module")
 def triplet(data, segmentation, tmp_path_factory):
     out = tmp_path_factory.mktemp("triplet")
-    study(Study.triplet, data, out, Budget.tiny, models=segmentation, jobs=1)
+    study(StudyName.triplet, data, out, BudgetName.tiny, models=segmentation, jobs=1)
     return out
 
 

@@ -12,10 +12,10 @@ from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.store.datasets.manifest import Row
 from sidelong_training.studies import fitting
 from sidelong_training.studies.alexnet import alexnet, claims_by_angle, halves
-from sidelong_training.studies.budgets import BUDGETS, Plan
+from sidelong_training.studies.budgets import BUDGETS, Schedule
 from sidelong_training.studies.patches import random_patches
 from sidelong_training.studies.refinenet import RefineNet
-from sidelong_training.studies.report import Finding
+from sidelong_training.studies.report import Claim
 from sidelong_training.studies.squeezenet import squeezenet
 from sidelong_training.studies.triplet_loss import allowed_triplets, draw_batch, misordered, triplet_loss, windows
 from sidelong_training.studies.unet import UNet
@@ -100,17 +100,19 @@ def test_training_stopped_halfway_carries_on_to_the_same_network(tmp_path, monke
             return nn.Sequential(nn.Flatten(), nn.Dropout(), nn.Linear(4, 1))
 
         drawn.clear()
-        fitting.fit(fitting.Task(build, batch, nn.MSELoss(), Plan(2, 1, 20, 4, 0.1), 20, (2, 2)), tmp_path / name, 0)
+        fitting.fit(
+            fitting.StudyTask(build, batch, nn.MSELoss(), Schedule(2, 1, 20, 4, 0.1), 20, (2, 2)), tmp_path / name, 0
+        )
         return (tmp_path / name).read_bytes(), len(drawn)
 
     whole, batches = fit("whole.onnx")
     with pytest.raises(KeyboardInterrupt):
-        fit("stopped.onnx", stop_after=fitting.PROBES + 12)
+        fit("stopped.onnx", stop_after=fitting.EVALUATION_BATCHES + 12)
     assert fit("stopped.onnx") == (whole, batches - 10)
 
 
 def test_a_conclusion_holds_only_by_its_rule():
     def held(lesser, greater, slack=0.0):
-        return Finding("", "", ("", lesser), ("", greater), slack).held
+        return Claim("", "", ("", lesser), ("", greater), slack).held
 
     assert [held(1, 2), held(2, 2), held(2.5, 2, slack=1), held(None, 2)] == [True, False, True, None]

@@ -19,7 +19,7 @@ from sidelong.inference.network import relative_error
 from sidelong.store.datasets.manifest import Row, read_manifest, write_manifest
 from sidelong.store.formats.images import read_image, write_png
 from sidelong.store.formats.toml import read_toml
-from sidelong_training.checkpoint import Run, load_checkpoint
+from sidelong_training.checkpoint import RunSettings, load_checkpoint
 from sidelong_training.cli import main as training
 from sidelong_training.datasets import split_by_subject
 from sidelong_training.degrading import degraded
@@ -86,7 +86,9 @@ def test_each_recipe_is_the_run_that_made_the_shipped_network(name):
     if name == "segmenter":
         first, recipe = recipe, read_toml(RECIPES / "segmenter-degraded.toml", Settings)
         words += f", for {first.steps} x {first.batch}; then {recipe.pictures} simulated pictures, degraded"
-    assert replace(Run(**shipped), source="") == Run(words, recipe.steps, recipe.batch, recipe.rate, recipe.seed)
+    assert replace(RunSettings(**shipped), source="") == RunSettings(
+        words, recipe.steps, recipe.batch, recipe.rate, recipe.seed
+    )
 
 
 def test_a_degraded_run_starts_from_the_bundle_and_says_so(trained):
@@ -132,7 +134,7 @@ def test_a_run_carries_on_from_its_checkpoint_and_only_with_the_same_settings(tm
                 raise KeyboardInterrupt
 
         task = Task(torch.nn.Conv2d(3, 8, 1), lambda network, x: gain * network(x).square().mean(), example)
-        train(task, Run("noise", 10, 2, 0.01, seed), tmp_path / "run.pt", report, "fp16", save_every=2)
+        train(task, RunSettings("noise", 10, 2, 0.01, seed), tmp_path / "run.pt", report, "fp16", save_every=2)
 
     with pytest.raises(KeyboardInterrupt):
         run(stop_at=4)

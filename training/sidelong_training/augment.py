@@ -1,4 +1,4 @@
-"""Changes drawn anew each time a picture is used, standing in for the cameras that the simulator does not know."""
+"""Random augmentation, which stands in for the cameras that the simulator does not model."""
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ def jittered_window(rng: Generator, centre: Array, scale: float, side: int, shif
     return np.column_stack([linear, (side - 1) / 2 + rng.normal(0, shift_px, 2) - linear @ centre])
 
 
-def cut_short(rng: Generator, image: Array, labels: Array, reach: float) -> tuple[Array, Array]:
+def random_frame_edge(rng: Generator, image: Array, labels: Array, reach: float) -> tuple[Array, Array]:
     """Sometimes ends the frame early, up to `reach` of the way in, and fills the rest as `framing.cut` would."""
     if rng.random() > 0.25:
         return image, labels
@@ -32,7 +32,7 @@ def cut_short(rng: Generator, image: Array, labels: Array, reach: float) -> tupl
 
 
 def restyled(rng: Generator, crop: Array) -> Array:
-    """Another tone curve, shading, sharpness and noise, ready for a network."""
+    """Applies a random tone curve, shading, sharpness and noise, and standardises the result for a network."""
     image = (crop.astype(np.float32) / 255 + 0.004) ** log_uniform(rng, 0.55, 1.7)
     shading = np.exp(rng.normal(0, rng.uniform(0, 0.16), (3, 3))).astype(np.float32)
     image *= cv2.resize(shading, image.shape[::-1], interpolation=cv2.INTER_CUBIC)

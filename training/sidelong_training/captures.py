@@ -11,7 +11,7 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.evaluation.masks import read_mask
+from sidelong.evaluation.scoring import read_mask
 from sidelong.evaluation.workers import map_with
 from sidelong.recognition.geometry.direction import direction
 from sidelong.recognition.geometry.gaze import Gaze
@@ -50,7 +50,7 @@ def _seen(pipeline: Pipeline, job: tuple[Row, int, float]) -> _Seen | None:
     pupil, iris = eye.pupil.mapped(to_crop), eye.iris.mapped(to_crop)
     ring = _between_the_outlines(pupil, iris, side)
     if row.mask:
-        # A mask is black on the pupil and the sclera whether they are hidden or not: it speaks for the iris alone.
+        # A mask is black on the pupil and the sclera whether or not they are hidden, so it labels only the iris.
         visible = cut(read_mask(row.mask, image.shape).astype(np.float32), to_crop, side) > 0.5
         opening, clear = opening | visible, np.where(ring, visible, clear)
     picture = labelled(cut(image, to_crop, side), opening, clear, (ring & clear).sum(), pupil, iris, reading.gaze.axis)
@@ -69,13 +69,13 @@ def _packed(pictures: list[dict[str, Array]], column: str) -> dict[str, Array]:
 
 
 def masked_pictures(rows: list[Row], models: Path | None, jobs: int | None) -> dict[str, Array]:
-    """For the segmenter."""
+    """Prepares the segmenter's training images from captures with masks."""
     read = _read(rows, CLOSE_SIDE, CLOSE_IRIS_PX, models, jobs)
     return _packed([seen.picture for seen in read.values()], "mask")
 
 
 def angled_pictures(rows: list[Row], models: Path | None, jobs: int | None) -> dict[str, Array]:
-    """For the gaze network. A stage gives the line of sight's yaw; each eye's offset from it is estimated."""
+    """Prepares the gaze network's images. The stage gives the line of sight; each eye's kappa is estimated."""
     eyes = defaultdict(list)
     for row, seen in _read(rows, SLANTED_SIDE, SLANTED_SIDE / 2, models, jobs).items():
         if row.angle is not None:

@@ -1,4 +1,4 @@
-"""All that a run needs to carry on, in one file that is never half written."""
+"""Saves and loads everything that a run needs to resume, in one file written atomically."""
 
 import io
 import pickle
@@ -16,10 +16,10 @@ FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Run:
-    """What decides a run's result. It is kept in the checkpoint, and from there goes to the model card."""
+class RunSettings:
+    """The settings that determine a run's result. They go from the checkpoint into the model card."""
 
-    data: str  # in words
+    data: str  # a description
     steps: int
     batch: int
     rate: float
@@ -28,7 +28,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     step: int
     loss: float | None  # the mean since the point before; None before the first step
     held_out_loss: float | None
@@ -36,12 +36,12 @@ class Point:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    run: Run
+    run: RunSettings
     step: int
     network: dict[str, Any]
     optimiser: dict[str, Any]
     scaler: dict[str, Any] = field(default_factory=dict)
-    curve: tuple[Point, ...] = ()
+    curve: tuple[CurvePoint, ...] = ()
 
 
 def save_checkpoint(path: Path, saved: Checkpoint) -> None:
@@ -56,7 +56,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
     try:
         plain = upgrade_checkpoint(torch.load(content, map_location="cpu", weights_only=True))
         if (version := plain.pop("format")) == FORMAT:
-            plain.update(run=Run(**plain["run"]), curve=tuple(Point(**point) for point in plain["curve"]))
+            plain.update(run=RunSettings(**plain["run"]), curve=tuple(CurvePoint(**point) for point in plain["curve"]))
             return Checkpoint(**plain)
     except (
         pickle.UnpicklingError,

@@ -1,4 +1,4 @@
-"""Shows how a run is going: a line on standard error, and its curves as a table and a picture."""
+"""Reports a run's progress: a line on standard error, and its loss curves as a table and a plot."""
 
 import csv
 import time
@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from sidelong.cli.common import warn
-from sidelong_training.checkpoint import Point
+from sidelong_training.checkpoint import CurvePoint
 
 
 class Reporter:
@@ -16,13 +16,13 @@ class Reporter:
         self._stem, self._network, self._steps = folder / f"{network}-curves", network, steps
         self._start: tuple[int, float] | None = None
 
-    def __call__(self, curve: list[Point]) -> None:
+    def __call__(self, curve: list[CurvePoint]) -> None:
         warn(self._line(curve[-1]))
         if len(curve) > 1:
             self._write_table(curve)
             self._draw(curve)
 
-    def _line(self, point: Point) -> str:
+    def _line(self, point: CurvePoint) -> str:
         named = {"loss": point.loss, "held out": point.held_out_loss}
         parts = [f"{name} {value:.4f}" for name, value in named.items() if value is not None]
         first, began = self._start = self._start or (point.step, time.monotonic())
@@ -31,11 +31,11 @@ class Reporter:
             parts.append(f"{seconds / 60:.1f} min left")
         return f"step {point.step} of {self._steps}: {', '.join(parts) or 'starting'}"
 
-    def _write_table(self, curve: list[Point]) -> None:
+    def _write_table(self, curve: list[CurvePoint]) -> None:
         with self._stem.with_suffix(".csv").open("w", newline="") as file:
-            csv.writer(file).writerows([[column.name for column in fields(Point)], *map(astuple, curve)])
+            csv.writer(file).writerows([[column.name for column in fields(CurvePoint)], *map(astuple, curve)])
 
-    def _draw(self, curve: list[Point]) -> None:
+    def _draw(self, curve: list[CurvePoint]) -> None:
         figure = Figure((6.4, 4.2), layout="constrained")
         axes = figure.add_subplot(title=self._network, xlabel="Step", ylabel="Loss", xlim=(0, self._steps))
         for column, label, style in (("loss", "training", ".-"), ("held_out_loss", "held out", ".--")):

@@ -1,4 +1,4 @@
-"""What a run learns from and what it is judged on: simulated eyes, or a manifest split by subject."""
+"""A run's training and held-out data: simulated eyes, or a manifest split by subject."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from sidelong_training.strips import captured_strips, simulated_strips
 
 FRAMINGS = {"locator": "wide", "segmenter": "close", "gaze": "slanted"}
 READERS = {"segmenter": masked_pictures, "gaze": angled_pictures, "encoder": captured_strips}
-LABELS = {"segmenter": "mask", "gaze": "angle"}  # the manifest's column that teaches each
+LABELS = {"segmenter": "mask", "gaze": "angle"}  # the manifest's column that labels each
 HELD_OUT_SEED = 2**31  # mixed into the run's, for eyes that it never learns from
 MIN_SUBJECTS = 2  # on each side of a split: the encoder's loss needs an impostor
 
@@ -47,7 +47,7 @@ def split_by_subject(rows: list[Row], share: float, seed: int) -> tuple[list[Row
 
 
 def captured_data(settings: Settings, manifest: Path, start: bytes, jobs: int | None) -> TrainingData:
-    """`start` is the graph that will be fine-tuned."""
+    """Prepares a user's captures for fine-tuning the graph `start`."""
     column, read = LABELS.get(settings.network, "path"), READERS[settings.network]
     split = split_by_subject(read_manifest(manifest), settings.held_out, settings.seed)
     training, held = ([row for row in rows if getattr(row, column) is not None] for rows in split)

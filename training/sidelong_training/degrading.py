@@ -1,4 +1,4 @@
-"""Gives a close simulated picture what real failures have, and keeps its labels true."""
+"""Degrades a simulated close-up in the ways that real images fail, and keeps its labels correct."""
 
 import cv2
 import numpy as np

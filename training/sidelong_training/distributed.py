@@ -1,4 +1,4 @@
-"""Several processes under `torchrun`, each with a share of every batch. Alone, all of this does nothing."""
+"""Data-parallel training under `torchrun`. In a single process, all of this does nothing."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -52,7 +52,7 @@ def process_group() -> Iterator[None]:
 
 
 def share_of(batch: int) -> range:
-    """The places in a batch that are this process's."""
+    """Returns the positions in a batch that this process handles."""
     each, rest = divmod(batch, size())
     if rest:
         raise InputError(f"A batch of {batch} does not divide among {size()} processes: change either")
@@ -60,7 +60,7 @@ def share_of(batch: int) -> range:
 
 
 def one_rank_at_a_time(fill_cache: Callable[[], Result]) -> Result:
-    """The first process, then the first of each other machine, then the rest: no two write the same files."""
+    """Runs on rank 0, then on each other machine's first rank, then on the rest, so no two write one file."""
     if size() == 1:
         return fill_cache()
     mine = 0 if rank() == 0 else 1 if _local_rank() == 0 else 2
@@ -92,12 +92,12 @@ class _Sum(torch.autograd.Function):
 
 
 def mean(value: Tensor) -> Tensor:
-    """Over the processes. Gradients flow back to each."""
+    """Averages over the processes, differentiably."""
     return _Sum.apply(value) / size() if size() > 1 else value
 
 
 def gathered(share: Tensor) -> Tensor:
-    """The whole batch, from each process's share of it. Gradients flow back to each."""
+    """Gathers the whole batch from each process's share of it, differentiably."""
     if size() == 1:
         return share
     return _Sum.apply(torch.cat([share if other == rank() else torch.zeros_like(share) for other in range(size())]))

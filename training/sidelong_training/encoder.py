@@ -13,7 +13,7 @@ from sidelong.recognition.matching.alignment import MAX_STEP, SECTORS
 from sidelong_training.distributed import gathered
 
 REACH = 7  # columns to each side that a feature depends on
-LEVELLING = 12  # and over which its mean is taken out
+MEAN_COLUMNS = 12  # columns to each side over which its mean is removed
 MARGIN, SOFTNESS = 12.0, 4.0  # in spreads of impostors' scores
 
 
@@ -36,11 +36,11 @@ class Embedding(nn.Module):
         )
 
     def forward(self, image: Tensor) -> Tensor:
-        pad = REACH + LEVELLING
+        pad = REACH + MEAN_COLUMNS
         wrapped = torch.cat([image[..., -pad:], image, image[..., :pad]], dim=3)
         features = self.linear(wrapped) + self.deep(wrapped)
         # Rings and lid shadows run round every iris alike.
-        return features[..., LEVELLING:-LEVELLING] - functional.avg_pool2d(features, (1, 2 * LEVELLING + 1), 1)
+        return features[..., MEAN_COLUMNS:-MEAN_COLUMNS] - functional.avg_pool2d(features, (1, 2 * MEAN_COLUMNS + 1), 1)
 
 
 def example(rng: Generator, data: dict[str, Array]) -> tuple[Array, ...]:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from sidelong.arrays import Array
 from sidelong.recognition.segmentation.framing import GAZE_IRIS_PX, GAZE_SIDE, cut
-from sidelong_training.augment import cut_short, jittered_window, restyled
+from sidelong_training.augment import jittered_window, random_frame_edge, restyled
 from sidelong_training.layers import block
 
 OPEN_SHARE = 0.15  # of the iris's disc; eyes that show less are never read
@@ -31,14 +31,14 @@ def example(rng: Generator, data: dict[str, Array]) -> tuple[Array, ...]:
     limbus = data["ellipses"][i, 1]
     scale = GAZE_IRIS_PX / (2 * np.linalg.norm(limbus[:, :2], 2)) * np.exp(rng.normal(0, 0.02))
     to_crop = jittered_window(rng, limbus[:, 2], scale, GAZE_SIDE, 0.4, 8)
-    image = cut_short(rng, data["image"][i], data["labels"][i], 0.3)[0]
+    image = random_frame_edge(rng, data["image"][i], data["labels"][i], 0.3)[0]
     y_up = np.array([1, -1])
     axis = y_up * (to_crop[:, :2] @ (y_up * data["axis"][i, :2])) / scale
     return restyled(rng, cut(image, to_crop, GAZE_SIDE)), axis
 
 
 def loss(network: nn.Module, image: Tensor, axis: Tensor) -> Tensor:
-    """The miss itself, plus a term that is least when the third output is the log of the expected miss."""
+    """The angular error, plus a term that is smallest when the third output is the log of the expected error."""
     output = network(image)
     miss = torch.linalg.vector_norm(output[:, :2] - axis, dim=1)
     return (miss + 0.03 * (miss.detach() * torch.exp(-output[:, 2]) + output[:, 2] + 3)).mean()

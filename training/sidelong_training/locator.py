@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from sidelong.arrays import Array
 from sidelong.recognition.segmentation.framing import LOCATOR_SIDE, LOCATOR_STRIDE, cut
-from sidelong_training.augment import cut_short, jittered_window, restyled
+from sidelong_training.augment import jittered_window, random_frame_edge, restyled
 from sidelong_training.layers import block
 
 OPEN_SHARE = 0.06  # of the iris's disc; with less in view the eye counts as shut
@@ -35,7 +35,7 @@ def example(rng: Generator, data: dict[str, Array]) -> tuple[Array, ...]:
     crop = cut(data["image"][i], to_crop, LOCATOR_SIDE)
     centre, radius = to_crop @ [*limbus[:, 2], 1], np.linalg.norm(to_crop[:, :2] @ limbus[:, :2], 2)
     if np.abs(centre - middle).max() < 0.25 * LOCATOR_SIDE:
-        crop = cut_short(rng, crop, crop, 0.2)[0]
+        crop = random_frame_edge(rng, crop, crop, 0.2)[0]
     if rng.random() < 0.3:  # finer grain, as a large frame has once it is shrunk
         crop = cv2.GaussianBlur(crop, (0, 0), 0.5)
 

@@ -17,9 +17,9 @@ from torch import Tensor, nn
 from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong_training import distributed
-from sidelong_training.checkpoint import Checkpoint, Point, Run, load_checkpoint, save_checkpoint
+from sidelong_training.checkpoint import Checkpoint, CurvePoint, RunSettings, load_checkpoint, save_checkpoint
 from sidelong_training.optimiser import Optimiser
-from sidelong_training.precision import Lowered
+from sidelong_training.precision import Autocast
 
 Example = Callable[[Generator], tuple[Array, ...]]
 HELD_OUT_BATCHES = 8
@@ -34,7 +34,7 @@ class Task:
     held_out: Example | None = None
 
 
-def _batch(example: Example, run: Run, stream: int, number: int) -> list[Tensor]:
+def _batch(example: Example, run: RunSettings, stream: int, number: int) -> list[Tensor]:
     drawn = [
         example(np.random.default_rng([run.seed, stream, number, place])) for place in distributed.share_of(run.batch)
     ]
@@ -42,8 +42,8 @@ def _batch(example: Example, run: Run, stream: int, number: int) -> list[Tensor]
 
 
 @torch.no_grad()
-def _held_out_loss(task: Task, run: Run) -> float | None:
-    """On the same batches every time, and in FP32."""
+def _held_out_loss(task: Task, run: RunSettings) -> float | None:
+    """Measures the loss on the same held-out batches every time, in FP32."""
     if not task.held_out:
         return None
     task.network.eval()
@@ -52,12 +52,17 @@ def _held_out_loss(task: Task, run: Run) -> float | None:
     return distributed.mean(torch.stack(losses).mean()).item()
 
 
-def _rate(run: Run, step: int) -> float:
+def _rate(run: RunSettings, step: int) -> float:
     return run.rate * min(step / 40, 1.0, 0.01 + (1 - step / run.steps) / 0.7)
 
 
 def train(
-    task: Task, run: Run, path: Path, report: Callable[[list[Point]], None], precision: str, save_every: int
+    task: Task,
+    run: RunSettings,
+    path: Path,
+    report: Callable[[list[CurvePoint]], None],
+    precision: str,
+    save_every: int,
 ) -> None:
     """Trains until `run.steps`, carrying on from the checkpoint at `path` if there is one.
 
@@ -77,11 +82,11 @@ def train(
         if saved.scaler:
             scaler.load_state_dict(saved.scaler)
     done, curve = (saved.step, list(saved.curve)) if saved else (0, [])
-    curve = curve or [Point(done, None, _held_out_loss(task, run))]
+    curve = curve or [CurvePoint(done, None, _held_out_loss(task, run))]
     if distributed.rank() == 0:
         report(curve)
 
-    lowered, losses = distributed.data_parallel(Lowered(network, precision)), []
+    lowered, losses = distributed.data_parallel(Autocast(network, precision)), []
     for step in range(done + 1, run.steps + 1):
         value = task.loss(lowered, *_batch(task.example, run, TRAINING, step))
         network.zero_grad()
@@ -94,7 +99,7 @@ def train(
         loss = distributed.mean(torch.stack(losses).mean()).item()
         if not math.isfinite(loss):
             raise InputError(f"The loss became {loss} by step {step}: start again with a lower rate, or in fp32")
-        curve.append(Point(step, loss, _held_out_loss(task, run)))
+        curve.append(CurvePoint(step, loss, _held_out_loss(task, run)))
         losses.clear()
         if distributed.rank() == 0:
             states = network.state_dict(), optimiser.state_dict(), scaler.state_dict()

@@ -70,7 +70,7 @@ def _wide(rng: Generator, eye: Eye) -> dict[str, Array]:
 
 
 def _slanted(rng: Generator, eye: Eye) -> dict[str, Array]:
-    """Glints, lashes and shading tell the gaze on one rig and mislead on the next, so here they often mislead."""
+    """Randomises glints, lashes and shading, which predict gaze on one rig but mislead on the next."""
     view = _centred(rng, SLANTED_SIDE, SLANTED_SIDE / 2)
     scene = replace(wild_scene(rng, view), lamp_swing=max(0.0, rng.uniform(-0.6, 0.9)))
     picture = render(eye, scene)

@@ -8,8 +8,8 @@ from sidelong.errors import InputError
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def settled(precision: str, device: torch.device) -> str:
-    """What "auto" means on this device. Most CPUs only emulate 16 bits, and are slower for it."""
+def resolve_precision(precision: str, device: torch.device) -> str:
+    """Resolves "auto" for this device. Most CPUs only emulate 16 bits, and are slower with them."""
     if device.type != "cuda":
         return "fp32" if precision == "auto" else precision
     if precision == "bf16" and not torch.cuda.is_bf16_supported():
@@ -18,7 +18,7 @@ def settled(precision: str, device: torch.device) -> str:
     return best if precision == "auto" else precision
 
 
-class Lowered(nn.Module):
+class Autocast(nn.Module):
     def __init__(self, network: nn.Module, precision: str) -> None:
         super().__init__()
         self.network, self._type = network, TYPES[precision]

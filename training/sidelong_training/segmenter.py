@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from sidelong.arrays import Array
 from sidelong.recognition.segmentation.framing import SEGMENTER_IRIS_PX, SEGMENTER_SIDE, cut
-from sidelong_training.augment import cut_short, jittered_window, restyled
+from sidelong_training.augment import jittered_window, random_frame_edge, restyled
 from sidelong_training.degrading import degraded
 from sidelong_training.layers import block
 from sidelong_training.locator import OPEN_SHARE
@@ -62,7 +62,7 @@ def example(rng: Generator, data: dict[str, Array], degrade: bool = False) -> tu
     image, labels = data["image"][i], data["labels"][i]
     if degrade:
         image, labels = degraded(rng, image, labels, ellipses)
-    image, labels = cut_short(rng, image, labels, 0.33)
+    image, labels = random_frame_edge(rng, image, labels, 0.33)
     crop = cut(image, to_crop, SEGMENTER_SIDE)
     is_open = data["shown"][i] > OPEN_SHARE
     discs = [is_open * _disc(to_crop @ np.vstack([ellipse, [0, 0, 1]])) for ellipse in ellipses]

@@ -16,12 +16,12 @@ from sidelong.inference.graphs import digest, read_index
 from sidelong.store.datasets.manifest import NAME, Row, write_manifest
 from sidelong.store.files import private_folder
 from sidelong_training import distributed
-from sidelong_training.checkpoint import Run
+from sidelong_training.checkpoint import RunSettings
 from sidelong_training.curves import Reporter
 from sidelong_training.datasets import captured_data, simulated_data
 from sidelong_training.loop import Task, train
 from sidelong_training.networks import NETWORKS, take_weights
-from sidelong_training.precision import settled
+from sidelong_training.precision import resolve_precision
 from sidelong_training.settings import Settings
 
 
@@ -40,18 +40,18 @@ def _set_up(seed: int, threads: int) -> None:
 
 
 def _list_held_out(path: Path, rows: tuple[Row, ...]) -> None:
-    path.unlink(missing_ok=True)  # an earlier run's may name people whom this one learnt from
+    path.unlink(missing_ok=True)  # an earlier run's list may name people in this run's training set
     if rows:
         write_manifest(path.parent, (replace(r, path=r.path.resolve(), mask=r.mask and r.mask.resolve()) for r in rows))
 
 
 def run_training(settings: Settings, jobs: int | None) -> None:
-    """Trains, or carries on, and prints the checkpoint's path. `jobs` is the cores of this machine to use."""
+    """Trains or resumes, and prints the checkpoint's path. `jobs` is the number of this machine's cores to use."""
     name, threads = settings.network, max(cores(jobs) // distributed.local_size(), 1)
     _set_up(settings.seed, threads)
     with distributed.process_group():
         distributed.share_of(settings.batch)
-        precision, leads = settled(settings.precision, distributed.device()), distributed.rank() == 0
+        precision, leads = resolve_precision(settings.precision, distributed.device()), distributed.rank() == 0
         network, module = NETWORKS[name][0](), import_module(f"sidelong_training.{name}")
         example, base = module.example, read_index(settings.models or SHIPPED)
         start = base.graphs("fp32")[name]
@@ -72,7 +72,7 @@ def run_training(settings: Settings, jobs: int | None) -> None:
 
         held_out = partial(example, data=data.held_out) if data.held_out else None
         task = Task(network, module.loss, partial(example, data=data.training), held_out)
-        run = Run(data.words, settings.steps, settings.batch, settings.rate, settings.seed, data.source)
+        run = RunSettings(data.words, settings.steps, settings.batch, settings.rate, settings.seed, data.source)
         checkpoint = private_folder(settings.out) / f"{name}.pt"
         train(task, run, checkpoint, Reporter(settings.out, name, run.steps), precision, settings.save_every)
         if leads:

@@ -18,7 +18,7 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
 }
 
 
-class Recipe(Strict):
+class TrainingRecipe(Strict):
     network: Literal["locator", "segmenter", "gaze", "encoder"]
     pictures: int = Field(ge=8)
     steps: int = Field(ge=1)
@@ -27,7 +27,7 @@ class Recipe(Strict):
     seed: int = Field(ge=0, lt=2**32)
 
 
-class Settings(Recipe):
+class Settings(TrainingRecipe):
     out: Place = Field(Path("runs"), validate_default=True)
     data: Place | None = None
     degraded: bool = False  # fine-tune on simulated pictures, made as hard as real ones
@@ -42,7 +42,7 @@ class Settings(Recipe):
         network = given.get("network")
         if network not in NETWORKS:
             return given
-        defaults = read_toml(RECIPES / f"{network}.toml", Recipe).model_dump()
+        defaults = read_toml(RECIPES / f"{network}.toml", TrainingRecipe).model_dump()
         if given.get("degraded") and (network != "segmenter" or "data" in given):
             raise ValueError("degraded: only the segmenter learns from degraded pictures, and only from simulated ones")
         if "data" not in given:

@@ -1,4 +1,4 @@
-"""The encoder's training data: irises unwrapped by the real pipeline, grouped by eye and turned to agree."""
+"""The encoder's training data: irises unwrapped by the real pipeline, grouped by eye and aligned in rotation."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -90,7 +90,7 @@ def simulated_strips(folder: Path, count: int, seed: int, models: Path | None, j
 
 
 def captured_strips(rows: list[Row], models: Path | None, jobs: int | None) -> dict[str, Array]:
-    """Strips of real people are held in memory only."""
+    """Unwraps a user's captures. Strips of real people are held in memory only."""
     paths = defaultdict(list)
     for row in rows:
         paths[row.subject, row.eye].append(row.path)

@@ -1,4 +1,4 @@
-"""Runs one image through one of the papers' pipelines."""
+"""The papers' pipelines by name, and how one image runs through each."""
 
 from dataclasses import dataclass
 

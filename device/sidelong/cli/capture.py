@@ -45,11 +45,7 @@ def capture(
     from sidelong.station.station import Station
     from sidelong.store.names import clean_name
 
-    rig, subject, values = (
-        open_rig(config, where, models),
-        clean_name(subject),
-        parse_fields(fields),
-    )
+    rig, subject, values = open_rig(config, where, models), clean_name(subject), parse_fields(fields)
     if (resume or redo) and (angles or frames or fields):
         raise InputError("A session keeps its plan: leave out --angles, --frames and --field, or start a new one")
     plan, station = rig.capture.plan(angles, frames), Station(rig)

@@ -1,4 +1,4 @@
-"""Images, videos and folders as the frames of one attempt."""
+"""Reads images, videos and folders as the frames of one attempt."""
 
 from collections import Counter
 from itertools import groupby
@@ -15,7 +15,7 @@ UNCHECKED = "Liveness checks were off: a print, a false eye or a patterned lens 
 
 
 def read_reporting(pipeline: "Pipeline", paths: list[Path]) -> list["Sample"]:
-    """Reads them all, so that a broken file is reported before anything is decided or stored."""
+    """Reads every file and prints the refusals, so that a broken file shows before anything is decided or stored."""
     from sidelong.store.samples import read_samples
 
     samples = read_samples(pipeline, *paths)

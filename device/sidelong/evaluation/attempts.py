@@ -7,9 +7,9 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.evaluation.pairs import Pairs, grouped, numbered
-from sidelong.evaluation.protocol import Protocol
+from sidelong.evaluation.protocol import EvaluationProtocol
 from sidelong.evaluation.rates import share
-from sidelong.evaluation.scoring import Run
+from sidelong.evaluation.scoring import SystemResults
 from sidelong.recognition.decision.attempt import DEFAULT_FRAMES, Attempt, Candidates
 from sidelong.recognition.decision.enrolment import MAX_VIEWS, best_views, unlinked
 from sidelong.recognition.encoding.template import Template
@@ -23,11 +23,11 @@ MAX_COMPARISONS = 5_000_000  # past this, each burst claims only a random share 
 
 @dataclass(frozen=True)
 class AttemptScores:
-    claims: Pairs  # a burst's first frame, an image of the eye that it claims, and the closest that the attempt came
+    claims: Pairs  # a burst's first frame, an image of the claimed eye, and the attempt's smallest distance
     thresholds: Array  # for each claim and each of SETTINGS
 
     def without(self, images: Array) -> "AttemptScores":
-        """Less every attempt by, or on, an eye that has one of these images."""
+        """Drops every attempt by or on an eye that has one of these images."""
         eyes = self.claims.eyes
         kept = ~(np.isin(eyes[self.claims.first], eyes[images]) | np.isin(eyes[self.claims.second], eyes[images]))
         return AttemptScores(self.claims.where(kept), self.thresholds[kept])
@@ -50,14 +50,14 @@ class AttemptScores:
         }
 
 
-def _attempt_on(run: Run, matcher: Matcher, images: Array, candidates: Candidates | None = None) -> Attempt:
+def _attempt_on(run: SystemResults, matcher: Matcher, images: Array, candidates: Candidates | None = None) -> Attempt:
     """Runs an attempt on these rows. Each sample's frame number is its row."""
     readings = {row: Reading(run.outcomes[row].refusal, run.templates[row]) for row in images.tolist()}
     samples = [Sample(reading, frame_number=row) for row, reading in readings.items()]
     return Attempt(matcher, candidates).add_recording(samples)
 
 
-def enrolled_views(run: Run, matcher: Matcher, images: Array) -> list[int]:
+def enrolled_views(run: SystemResults, matcher: Matcher, images: Array) -> list[int]:
     """Returns the rows that a station would keep. Where it would name frames as another eye, they are dropped."""
     attempt = _attempt_on(run, matcher, images)
     templates, samples = attempt.templates[:DEFAULT_FRAMES], attempt.used[:DEFAULT_FRAMES]
@@ -66,14 +66,14 @@ def enrolled_views(run: Run, matcher: Matcher, images: Array) -> list[int]:
     return [rows[view] for view in best_views([t for place, t in enumerate(templates) if place not in apart])]
 
 
-def bursts_of(protocol: Protocol) -> list[Array]:
+def bursts_of(protocol: EvaluationProtocol) -> list[Array]:
     """Cuts the probes of each eye, visit and session, in the manifest's order, into even runs of a station's length."""
-    sittings = numbered([(row.subject, row.eye, row.visit, row.columns.get("session")) for row in protocol.rows])
-    whole = grouped(protocol.searches, sittings[protocol.searches]).values()
+    sessions = numbered([(row.subject, row.eye, row.visit, row.columns.get("session")) for row in protocol.rows])
+    whole = grouped(protocol.searches, sessions[protocol.searches]).values()
     return [burst for images in whole for burst in np.array_split(images, -(-len(images) // DEFAULT_FRAMES))]
 
 
-def attempts_of(run: Run, protocol: Protocol, matcher: Matcher) -> AttemptScores:
+def attempts_of(run: SystemResults, protocol: EvaluationProtocol, matcher: Matcher) -> AttemptScores:
     """Every burst claims every enrolled eye. An owner with no usable frame, or no enrolment, is rejected."""
     references = grouped(np.flatnonzero(protocol.enrolled), protocol.eyes[protocol.enrolled])
     views = {eye: enrolled_views(run, matcher, images) for eye, images in references.items()}

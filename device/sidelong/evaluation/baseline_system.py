@@ -1,4 +1,4 @@
-"""A paper's pipeline, as `evaluate` measures it."""
+"""Runs one of the papers' pipelines for `evaluate`."""
 
 from pathlib import Path
 
@@ -13,9 +13,8 @@ from sidelong.baselines.names import RECIPES, TRUE_ANGLE, WHOLE_EYE
 from sidelong.baselines.pipelines import NO_RING, prepared, read
 from sidelong.baselines.rubber_sheet import circles_of
 from sidelong.errors import InputError
-from sidelong.evaluation.masks import errors_against
 from sidelong.evaluation.report.provenance import bundle_record, sha256_of
-from sidelong.evaluation.scoring import AnyMatcher, Outcome, digest_of
+from sidelong.evaluation.scoring import AnyMatcher, ImageResult, digest_of, errors_against
 from sidelong.evaluation.study_models import INDEX, REFINENET, fold_folder, load_study_models, stand_ins
 from sidelong.inference.bundle import load_bundle
 from sidelong.store.datasets.manifest import Row
@@ -23,7 +22,7 @@ from sidelong.store.formats.images import read_image
 from sidelong.visualisation.overlay import TINT, thumbnail
 
 
-class Baseline:
+class BaselineReader:
     calibrated = False
 
     def __init__(self, name: str, models: Path | None) -> None:
@@ -38,7 +37,7 @@ class Baseline:
             raise InputError(f"{name} needs --models: the folder that `sidelong-train study triplet` wrote")
 
     def notes(self, rows: list[Row]) -> list[str]:
-        """What a reader of the figures must know. Raises InputError if these rows cannot be read at all."""
+        """Returns caveats for the report. Raises InputError if this pipeline cannot read these rows."""
         notes = []
         if self._study is None:
             whose = f"the segmenter of {self._folder}" if self._folder else "the shipped segmenter"
@@ -59,17 +58,17 @@ class Baseline:
             notes.append("This pipeline is told each image's true angle.")
         return notes
 
-    def _told(self, row: Row) -> float | None:
+    def _true_angle(self, row: Row) -> float | None:
         return row.angle if self._recipe.gaze == TRUE_ANGLE else None
 
-    def read(self, row: Row) -> Outcome:
-        mask, features = read(self._name, self._stages, image := read_image(row.path), self._told(row))
+    def read(self, row: Row) -> ImageResult:
+        mask, features = read(self._name, self._stages, image := read_image(row.path), self._true_angle(row))
         errors = errors_against(row.mask, mask) if row.mask else None
-        return Outcome(features, None if features else NO_RING, errors, digest_of(image))
+        return ImageResult(features, None if features else NO_RING, errors, digest_of(image))
 
     def thumbnail(self, row: Row) -> Array:
-        """After any correction, with the mask tinted."""
-        _, eye = prepared(self._recipe, self._stages, read_image(row.path), self._told(row))
+        """Shows the image after any correction, with the mask tinted."""
+        _, eye = prepared(self._recipe, self._stages, read_image(row.path), self._true_angle(row))
         picture = (eye.image[..., None] * np.where(eye.mask[..., None], TINT, 1)).astype(np.uint8)
         if eye.regions is None:
             return thumbnail(picture, np.array(eye.image.shape[::-1]) / 2, max(eye.image.shape) / 2.8)
@@ -78,8 +77,8 @@ class Baseline:
         return thumbnail(picture, eye.regions.iris.mean(0), np.ptp(eye.regions.iris, axis=0).max() / 2)
 
 
-def open_baseline(name: str, models: Path | None) -> Baseline:
+def open_baseline(name: str, models: Path | None) -> BaselineReader:
     if name not in RECIPES:
         choices = ", ".join(["default", *ABLATIONS, *(known for known in RECIPES if ":" not in known)])
         raise InputError(f"There is no pipeline {name!r}; choose from {choices}")
-    return Baseline(name, models)
+    return BaselineReader(name, models)

@@ -1,4 +1,4 @@
-"""From a manifest to a report."""
+"""Evaluates pipelines on a data set, and writes the report."""
 
 import io
 from collections.abc import Sequence
@@ -13,31 +13,25 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.cores import cores
 from sidelong.errors import InputError
-from sidelong.evaluation.angles import by_angle
-from sidelong.evaluation.attacks import presentation_attacks
+from sidelong.evaluation.accuracy import failures, identification, presentation_attacks, searches_of, verification
 from sidelong.evaluation.attempts import AttemptScores, attempts_of
-from sidelong.evaluation.comparison import compared
-from sidelong.evaluation.groups import by_value, values_to_group_by
-from sidelong.evaluation.identification import identification, searches_of
-from sidelong.evaluation.metrics import equal_error_threshold
-from sidelong.evaluation.pairs import Pairs
-from sidelong.evaluation.protocol import Protocol, Selection, protocol_of, require_genuine_pair
-from sidelong.evaluation.rates import rates
+from sidelong.evaluation.breakdowns import by_angle, by_value, compared, values_to_group_by
+from sidelong.evaluation.pairs import MAX_PAIRS, Pairs, sampled_pairs
+from sidelong.evaluation.protocol import EvaluationProtocol, Selection, protocol_of, require_genuine_pair
+from sidelong.evaluation.rates import equal_error_threshold, rates
 from sidelong.evaluation.report.provenance import manifest_record
 from sidelong.evaluation.report.writing import score_files, write_report
-from sidelong.evaluation.sampling import MAX_PAIRS, sampled_pairs
-from sidelong.evaluation.scoring import Run, all_distances
+from sidelong.evaluation.scoring import SystemResults, all_distances
 from sidelong.evaluation.suspects import suspect_labels, suspects_of
-from sidelong.evaluation.systems import System, systems_of
+from sidelong.evaluation.systems import EvaluatedSystem, systems_of
 from sidelong.evaluation.variant import Variant
-from sidelong.evaluation.verification import failures, verification
 from sidelong.recognition.decision.threshold import DEFAULT_FMR, threshold_for
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.datasets.manifest import Row, read_manifest
 from sidelong.store.files import private_folder, write_private
 
 FORMAT = 1
-MAX_ROWS_WHOLE = 20_000  # every pair is then held in memory
+MAX_ROWS_FOR_ALL_PAIRS = 20_000  # every pair is then held in memory
 File = str | PathLike[str]
 
 
@@ -61,7 +55,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Writes a report into `out`, and returns the content of its `report.json`.
 
-    The report is the first pipeline's. The others, and other tools' `masks` and `scores`, stand beside it.
+    The report is the first pipeline's. The others, and other tools' `masks` and `scores`, are compared with it.
     """
     manifest, out = Path(manifest), Path(out)
     pipelines, by, masks, scores = map(_as_list, (pipelines, by, masks, scores))
@@ -69,8 +63,8 @@ def evaluate(
     require_genuine_pair(protocol, manifest)
     rows, columns = protocol.rows, {column: values_to_group_by(protocol, column) for column in by}
     whole = all_pairs or save_distances or len(rows) * (len(rows) - 1) // 2 <= MAX_PAIRS
-    if whole and len(rows) > MAX_ROWS_WHOLE:
-        raise InputError(f"All pairs can be compared for at most {MAX_ROWS_WHOLE:,} images, not {len(rows):,}")
+    if whole and len(rows) > MAX_ROWS_FOR_ALL_PAIRS:
+        raise InputError(f"All pairs can be compared for at most {MAX_ROWS_FOR_ALL_PAIRS:,} images, not {len(rows):,}")
     systems, tools = systems_of(pipelines, None if models is None else Path(models), liveness), {}
     if masks or scores:
         from sidelong.evaluation.other_tools import open_tools
@@ -135,12 +129,12 @@ def _as_list(given: Any) -> list[Any]:
     return [given] if isinstance(given, (str, PathLike, Variant)) else list(given)
 
 
-def _run(system: System, rows: list[Row], jobs: int | None) -> Run:
-    return Run(rows, system.read(rows, jobs), system.reader.matcher, system.reader.calibrated, cores(jobs))
+def _run(system: EvaluatedSystem, rows: list[Row], jobs: int | None) -> SystemResults:
+    return SystemResults(rows, system.read(rows, jobs), system.reader.matcher, system.reader.calibrated, cores(jobs))
 
 
-def _pairs(protocol: Protocol, whole: bool) -> tuple[Pairs, dict[str, int] | None]:
-    """Of bona fide images, yet to be scored; and if they are a sample, how many of each kind the set has."""
+def _pairs(protocol: EvaluationProtocol, whole: bool) -> tuple[Pairs, dict[str, int] | None]:
+    """Returns the unscored pairs of bona fide images, and if they are a sample, how many of each kind the set has."""
     images = protocol.bona_fide.astype(np.int32)
     if whole or len(images) < 2:
         return Pairs.between(protocol.rows, *(images[side] for side in np.triu_indices(len(images), 1))), None
@@ -149,12 +143,12 @@ def _pairs(protocol: Protocol, whole: bool) -> tuple[Pairs, dict[str, int] | Non
 
 
 def _sorted(pairs: Pairs) -> Pairs:
-    """Once, which makes every later sort quick."""
+    """Sorts by distance once, which makes every later sort quick."""
     return pairs.where(np.argsort(pairs.distance, kind="stable"))
 
 
 def _suspects(
-    run: Run, protocol: Protocol, every: Pairs, threshold: float, attempts: AttemptScores | None
+    run: SystemResults, protocol: EvaluationProtocol, every: Pairs, threshold: float, attempts: AttemptScores | None
 ) -> dict[str, Any]:
     if not (suspects := suspects_of(run, every, protocol.bona_fide)):
         return {"suspect_labels": [], "without_suspects": None}
@@ -165,7 +159,7 @@ def _suspects(
     return {"suspect_labels": suspect_labels(run, suspects), "without_suspects": without}
 
 
-def _notes(systems: list[System], rows: list[Row]) -> list[str]:
+def _notes(systems: list[EvaluatedSystem], rows: list[Row]) -> list[str]:
     notes = [f"{s.name}: {note}" if len(systems) > 1 else note for s in systems for note in s.reader.notes(rows)]
     if not systems[0].reader.calibrated:
         notes.insert(0, f"{systems[0].name} has no calibrated threshold. The one given is where its errors are equal.")

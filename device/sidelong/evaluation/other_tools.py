@@ -12,10 +12,9 @@ from sidelong.baselines.features import Features
 from sidelong.baselines.iris_code import HammingMatcher
 from sidelong.baselines.pipelines import gabor_features, masked
 from sidelong.errors import InputError
-from sidelong.evaluation.image_names import ImageLookup
-from sidelong.evaluation.masks import read_mask
 from sidelong.evaluation.pairs import REFUSED, Pairs
-from sidelong.evaluation.scoring import scored
+from sidelong.evaluation.protocol import ImageLookup
+from sidelong.evaluation.scoring import read_mask, scored
 from sidelong.evaluation.workers import map_on_cores
 from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import SUFFIXES, read_image

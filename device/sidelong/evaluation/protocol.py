@@ -1,5 +1,6 @@
 """Which images are enrolled, which are probes, and so which pairs count."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,17 +8,38 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.evaluation.image_names import ImageLookup
 from sidelong.evaluation.pairs import Pairs, eyes_of, grouped, numbered
 from sidelong.store.datasets.manifest import MAX_BYTES, Row
 from sidelong.store.files import read_text
+from sidelong.store.formats.images import SUFFIXES
 from sidelong.store.formats.tables import records
 
 Selection = Path | str  # a file that lists images, or COLUMN=VALUE[,VALUE...]
 
 
+class ImageLookup:
+    """Finds a manifest's image by any unambiguous ending of its path, whatever the suffix."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for row in rows:
+            parts = row.path.resolve().with_name(row.path.stem).parts
+            for start in range(len(parts)):
+                self._by_ending[parts[start:]].append(row.path)
+
+    def named(self, name: str) -> Path | None:
+        path = Path(name.strip().replace("\\", "/"))
+        parts = (path.with_suffix("") if path.suffix.lower() in SUFFIXES else path).parts
+        for start in range(len(parts)):
+            if found := self._by_ending.get(parts[start:]):
+                if len(found) > 1:
+                    raise InputError(f"{name} could be {found[0]} or {found[1]}: give its folder too")
+                return found[0]
+        return None
+
+
 @dataclass(frozen=True)
-class Protocol:
+class EvaluationProtocol:
     """Each array has one element for each row. A presentation attack is neither enrolled nor a probe."""
 
     rows: list[Row]
@@ -98,7 +120,9 @@ def _first_images(eyes: Array, visits: Array, live: Array, across_visits: bool) 
     return enrolled
 
 
-def protocol_of(rows: list[Row], enrol: Selection | None, probe: Selection | None, across_visits: bool) -> Protocol:
+def protocol_of(
+    rows: list[Row], enrol: Selection | None, probe: Selection | None, across_visits: bool
+) -> EvaluationProtocol:
     """Given one side, the other is every other image. Given both, bona fide images on neither are left out."""
     live = np.array([row.presentation == "live" for row in rows])
     enrolled, probes = (None if side is None else live & _selected(rows, side) for side in (enrol, probe))
@@ -112,10 +136,12 @@ def protocol_of(rows: list[Row], enrol: Selection | None, probe: Selection | Non
     eyes, visits = eyes_of(rows), numbered([row.visit for row in rows])
     if enrolled is None:
         enrolled = _first_images(eyes, visits, live, across_visits) if probes is None else live & ~probes
-    return Protocol(rows, eyes, visits, enrolled, live & ~enrolled, (enrol, probe) != (None, None), across_visits)
+    return EvaluationProtocol(
+        rows, eyes, visits, enrolled, live & ~enrolled, (enrol, probe) != (None, None), across_visits
+    )
 
 
-def require_genuine_pair(protocol: Protocol, manifest: Path) -> None:
+def require_genuine_pair(protocol: EvaluationProtocol, manifest: Path) -> None:
     """Raises if the set has neither a genuine pair nor a presentation attack to measure."""
     if np.isin(protocol.eyes[protocol.searches], protocol.eyes[protocol.enrolled]).any():
         return

@@ -1,27 +1,62 @@
-"""What a system made of each image of a data set, and the distances between them."""
+"""One system's results for each image of a data set: templates, mask errors, and the distances between them."""
 
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.evaluation.masks import MaskErrors
+from sidelong.errors import InputError
 from sidelong.evaluation.pairs import REFUSED, Pairs
 from sidelong.progress import tracked
 from sidelong.recognition.quality.gates import Refusal
 from sidelong.store.datasets.manifest import Row
+from sidelong.store.formats.images import read_image
 
 CHUNK = 4096  # pairs
-Kept = TypeVar("Kept")  # a Template, or a paper's Features
+AnyTemplate = TypeVar("AnyTemplate")  # a Template, or a paper's Features
+
+
+@dataclass(frozen=True)
+class MaskErrors:
+    nice1: float  # the share of all pixels that differ
+    nice2: float  # the mean of the false-positive and false-negative rates
+    f1: float
+
+
+def read_mask(path: Path, shape: tuple[int, ...]) -> Array:
+    mask = read_image(path)
+    if mask.shape != shape:
+        raise InputError(f"The mask {path} is not the size of its image")
+    return mask > mask.max() / 2
+
+
+def mask_errors(mask: Array, reference: Array) -> MaskErrors:
+    iris, hits = int(np.count_nonzero(reference)), int(np.count_nonzero(mask & reference))
+    extra, missed = int(np.count_nonzero(mask)) - hits, iris - hits
+    return MaskErrors(
+        nice1=(extra + missed) / mask.size,
+        nice2=(extra / max(mask.size - iris, 1) + missed / max(iris, 1)) / 2,
+        f1=2 * hits / (2 * hits + extra + missed) if hits + extra + missed else 1.0,
+    )
+
+
+def errors_against(reference: Path, mask: Array) -> MaskErrors:
+    return mask_errors(mask, read_mask(reference, mask.shape))
+
+
+def mean_errors(errors: Sequence[MaskErrors | None]) -> dict[str, float | None]:
+    known = [vars(one) for one in errors if one]
+    return {f.name: float(np.mean([one[f.name] for one in known])) if known else None for f in fields(MaskErrors)}
 
 
 class AnyMatcher(Protocol):
-    """Sidelong's own, or a paper's."""
+    """Sidelong's matcher, or a paper's."""
 
     @property
     def encoder(self) -> str: ...
@@ -29,12 +64,12 @@ class AnyMatcher(Protocol):
     def stack(self, templates: Sequence[Any]) -> Any: ...
 
     def measure(self, stack: Any, first: Array, second: Array) -> tuple[Array, ...]:
-        """The distances come first."""
+        """Returns arrays with one value for each pair. The first holds the distances."""
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Kept]):
-    template: Kept | None
+class ImageResult(Generic[AnyTemplate]):
+    template: AnyTemplate | None
     refusal: Refusal | None
     mask: MaskErrors | None  # against the row's reference mask
     digest: str = ""  # of the pixels
@@ -47,7 +82,7 @@ def digest_of(image: Array) -> str:
 def distances_of(
     matcher: AnyMatcher, templates: Sequence[Any], first: Array, second: Array, threads: int | None = None
 ) -> Array:
-    """For each pair of indices; NaN where a template is None. With `threads`, it shows its progress."""
+    """Returns each pair's distance, or NaN where a template is None. With `threads`, it shows progress."""
     usable, distances = np.array([t is not None for t in templates]), np.full(len(first), np.nan, np.float32)
     if not usable.any():
         return distances
@@ -65,7 +100,7 @@ def distances_of(
     return distances
 
 
-def all_distances(matcher: AnyMatcher, outcomes: list[Outcome], threads: int) -> Array:
+def all_distances(matcher: AnyMatcher, outcomes: list[ImageResult], threads: int) -> Array:
     """N x N, symmetric, NaN wherever an image was refused."""
     first, second = (side.astype(np.int32) for side in np.triu_indices(len(outcomes)))
     distances = np.empty((len(outcomes), len(outcomes)), np.float32)
@@ -81,11 +116,11 @@ def scored(pairs: Pairs, matcher: AnyMatcher, templates: Sequence[Any], threads:
 
 
 @dataclass(frozen=True)
-class Run:
+class SystemResults:
     """One system's readings of a data set."""
 
     rows: list[Row]
-    outcomes: list[Outcome]
+    outcomes: list[ImageResult]
     matcher: AnyMatcher
     calibrated: bool  # whether a distance stands for a false-match rate
     threads: int
@@ -100,7 +135,7 @@ class Run:
         return np.array([template is not None for template in self.templates])
 
     def distances(self, first: Array, second: Array, more: Sequence[Any] = ()) -> Array:
-        """For pairs of row numbers. Past the last row, `first` counts on into the templates in `more`."""
+        """Returns each pair's distance. Indices in `first` past the last row refer to the templates in `more`."""
         if self.matrix is None:
             return distances_of(self.matcher, [*self.templates, *more], first, second, self.threads)
         distances, new = np.empty(len(first), np.float32), first >= len(self.rows)
@@ -110,7 +145,7 @@ class Run:
         return distances
 
     def between(self, down: Array, across: Array) -> Array:
-        """The table of each of these rows against each of those."""
+        """Returns the matrix of distances from the rows `down` to the rows `across`."""
         if self.matrix is not None:
             return self.matrix[np.ix_(down, across)]
         return self.distances(np.repeat(down, len(across)), np.tile(across, len(down))).reshape(len(down), len(across))

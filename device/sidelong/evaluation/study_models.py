@@ -1,6 +1,5 @@
 """A study's models on disk: for each fold, a folder of ONNX files and `models.json`."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +15,9 @@ from sidelong.baselines.correction import NearestGaze
 from sidelong.baselines.models import Models, StandIn, StudyNetwork
 from sidelong.baselines.names import TRIPLETS
 from sidelong.errors import InputError
+from sidelong.evaluation.report.provenance import sha256_of
 from sidelong.inference.bundle import load_bundle
+from sidelong.inference.graphs import digest
 from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.store.files import write_private
 from sidelong.validation import read_json
@@ -46,20 +47,20 @@ class _FoldIndex(BaseModel):
 @dataclass(frozen=True)
 class StudyModels:
     folder: Path
-    subjects: list[str]  # that they learnt from
+    subjects: list[str]  # whom they were trained on
     networks: dict[str, StudyNetwork]
     models: Models
 
 
 class _LazyNetwork:
-    """At the paper's size a fold's networks fill gigabytes, and most pipelines need one."""
+    """Loads on first use. At the paper's size a fold's networks take gigabytes, and most pipelines need one."""
 
     def __init__(self, path: Path, sha256: str) -> None:
         self._path, self._sha256 = path, sha256
 
     @cached_property
     def _network(self) -> OnnxNetwork:
-        if hashlib.sha256(model := self._path.read_bytes()).hexdigest() != self._sha256:
+        if digest(model := self._path.read_bytes()) != self._sha256:
             raise InputError(f"{self._path} does not match its hash in {INDEX}: copy the study's models again")
         return OnnxNetwork(model)
 
@@ -70,11 +71,8 @@ class _LazyNetwork:
 def write_index(
     folder: Path, subjects: list[str], shapes: dict[str, tuple[int, ...]], measures: list, angles: list[float]
 ) -> None:
-    """`shapes` are the inputs' of the networks in `folder`. `measures` and `angles` are the neighbours for gaze."""
-    networks = {
-        name: {"shape": shape, "sha256": hashlib.sha256((folder / f"{name}.onnx").read_bytes()).hexdigest()}
-        for name, shape in shapes.items()
-    }
+    """Writes `models.json`. `shapes` are the input shapes; `measures` and `angles` train the gaze classifier."""
+    networks = {name: {"shape": shape, "sha256": sha256_of(folder / f"{name}.onnx")} for name, shape in shapes.items()}
     index = {"format": 1, "subjects": subjects, "networks": networks, "measures": measures, "angles": angles}
     write_private(folder / INDEX, json.dumps(index).encode())
 
@@ -91,7 +89,7 @@ def stand_ins(bundle: Path | None = None) -> Models:
 
 
 def load_study_models(folder: Path) -> StudyModels:
-    """The shipped segmenter stands in where the study trained none."""
+    """Loads a fold's models. The shipped segmenter stands in if the study trained none."""
     index = read_json(folder / INDEX, _FoldIndex)
     networks = {
         name: StudyNetwork(_LazyNetwork(folder / f"{name}.onnx", entry.sha256), entry.shape)

@@ -1,4 +1,4 @@
-"""Labels that the images contradict.
+"""Finds labels that the images contradict.
 
 The images under one label fall into *groups* that match among themselves; the largest is the label's own. Groups
 under different labels that match each other are one *iris*. An iris with several groups has a wrong label.
@@ -12,9 +12,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from sidelong.arrays import Array
-from sidelong.evaluation.intervals import tally
 from sidelong.evaluation.pairs import Pairs, grouped, numbered
-from sidelong.evaluation.scoring import Run
+from sidelong.evaluation.rates import tally
+from sidelong.evaluation.scoring import SystemResults
 from sidelong.recognition.decision.threshold import DUPLICATE_FMR, FMR_RANGE, LENIENT_FMR, UNRELATED_FMR, threshold_for
 
 FALSE_ALARMS = 0.05  # matches between labels to expect by chance in a whole set
@@ -30,14 +30,14 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Suspect:
+class SuspectLabel:
     kind: str
     images: Array  # the rows to leave out
     like: Array  # rows that they match and should not
     unlike: Array  # rows that they should match and do not
 
 
-def _by_scores(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
+def _by_scores(run: SystemResults, pairs: Pairs, images: Array) -> list[SuspectLabel]:
     genuine, impostor, none = pairs.where(pairs.genuine & pairs.compared), pairs.where(pairs.impostor), images[:0]
     linked = genuine.where(genuine.distance <= threshold_for(LENIENT_FMR))
     group_of = connected_components(tally(np.arange(len(run.rows)), linked), directed=False)[1]
@@ -57,7 +57,7 @@ def _by_scores(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
     close = tally(group_of, genuine.where(genuine.distance <= threshold_for(UNRELATED_FMR)))
 
     def unrelated(group: int, main: int) -> bool:
-        """An eye whose own images hardly match is only a hard one."""
+        """Whether a group is another eye. If the label's own images hardly match, it may just be a hard one."""
         easy = len(members[main]) >= MIN_OWN_IMAGES and sure[main, main] >= EASY_SHARE * within[main, main]
         cell = min(group, main), max(group, main)
         return bool(easy and close[cell] < UNRELATED_SHARE * within[cell])
@@ -71,13 +71,13 @@ def _by_scores(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
             if eyes[row] != eyes[owners_row]:
                 kind = "duplicate_subject" if group in is_own else "wrong_subject"
                 kind = "swapped_sides" if pairs.subjects[row] == pairs.subjects[owners_row] else kind
-                suspects.append(Suspect(kind, members[group], members[owner], unlike))
+                suspects.append(SuspectLabel(kind, members[group], members[owner], unlike))
             elif len(groups) == 1 and len(unlike) and unrelated(group, own[eyes[row]]):
-                suspects.append(Suspect("unknown_eye", members[group], none, unlike))
+                suspects.append(SuspectLabel("unknown_eye", members[group], none, unlike))
     return suspects
 
 
-def suspects_of(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
+def suspects_of(run: SystemResults, pairs: Pairs, images: Array) -> list[SuspectLabel]:
     """`pairs` are among the bona fide `images`. A system with no calibrated threshold finds only repeated files."""
     usable = images[run.usable[images]]
     suspects = _by_scores(run, pairs, usable) if run.calibrated and len(usable) else []
@@ -85,21 +85,21 @@ def suspects_of(run: Run, pairs: Pairs, images: Array) -> list[Suspect]:
     copies = grouped(images, numbered([run.outcomes[row].digest for row in images])).values()
     # The copy to keep is the first whose label is not in doubt.
     ordered = [np.array(sorted(rows.tolist(), key=mislabelled.__contains__)) for rows in copies if len(rows) > 1]
-    repeats = [Suspect("repeated_file", rows[1:], rows[:1], rows[:0]) for rows in ordered]
+    repeats = [SuspectLabel("repeated_file", rows[1:], rows[:1], rows[:0]) for rows in ordered]
     repeated = {row for repeat in repeats for row in repeat.images.tolist()}
     return [suspect for suspect in suspects if not repeated.issuperset(suspect.images.tolist())] + repeats
 
 
-def suspect_labels(run: Run, suspects: list[Suspect]) -> list[dict[str, Any]]:
+def suspect_labels(run: SystemResults, suspects: list[SuspectLabel]) -> list[dict[str, Any]]:
     """One entry for each kind and set of subjects: a person listed twice is one fault, though both eyes show it."""
 
     def path(rows: Array) -> str | None:
         return str(run.rows[rows[0]].path) if len(rows) else None
 
-    def subjects(suspect: Suspect) -> list[str]:
+    def subjects(suspect: SuspectLabel) -> list[str]:
         return list(dict.fromkeys(run.rows[row].subject for row in (*suspect.images, *suspect.like)))
 
-    entries: dict[tuple[str, frozenset[str]], list[Suspect]] = defaultdict(list)
+    entries: dict[tuple[str, frozenset[str]], list[SuspectLabel]] = defaultdict(list)
     for suspect in sorted(suspects, key=lambda suspect: list(KINDS).index(suspect.kind)):
         entries[suspect.kind, frozenset(subjects(suspect))].append(suspect)
     return [

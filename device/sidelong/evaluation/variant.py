@@ -17,7 +17,7 @@ class Outlines:
 
 @dataclass(frozen=True)
 class Variant:
-    """Stands in `evaluate` wherever a pipeline's name does.
+    """A custom pipeline, which `evaluate` accepts wherever it takes a pipeline's name.
 
     `segmenter` gets the grey image. It gives the mask of visible iris, or `Outlines`, or None if it finds no eye.
     `encoder` gets the unwrapped iris. It gives a vector, compared by its cosine; or features x 16 x 256 responses,

@@ -1,4 +1,4 @@
-"""A `Variant`, as `evaluate` measures it."""
+"""Runs a `Variant` for `evaluate`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,8 +9,8 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.baselines.regions import regions_of, sides
 from sidelong.errors import InputError
-from sidelong.evaluation.own_system import Own
-from sidelong.evaluation.scoring import Outcome
+from sidelong.evaluation.scoring import ImageResult
+from sidelong.evaluation.systems import PipelineReader
 from sidelong.evaluation.variant import Outlines, Variant
 from sidelong.recognition.encoding.encode import covered_cells
 from sidelong.recognition.encoding.illumination import normalised_contrast
@@ -24,11 +24,11 @@ from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import read_image
 
 CODE_SHAPES = [(features, CODE_ROWS, CODE_COLUMNS) for features in (4, 8)]
-MIN_POINTS = 5  # that settle an ellipse
+MIN_POINTS = 5  # to fit an ellipse
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class VectorTemplate:
     vectors: Array  # of unit length; two, which differ if the eye may be turned to either side
     yaw_deg: float
 
@@ -52,7 +52,7 @@ class VariantMatcher:
 
 
 def outlines_of(mask: Array) -> Outlines | None:
-    """The limbus is fitted to the mask's sides, as the lids cut its top and bottom."""
+    """Fits ellipses to a mask. The limbus is fitted to its sides only, as the lids cut its top and bottom."""
     regions = regions_of(mask)
     if regions is None or min(len(limbus := sides(regions.iris)), len(regions.pupil)) < MIN_POINTS:
         return None
@@ -60,7 +60,7 @@ def outlines_of(mask: Array) -> Outlines | None:
     return Outlines(pupil, iris, mask) if pupil.major < iris.major < max(mask.shape) and iris.minor > 0 else None
 
 
-class VariantSystem(Own):
+class VariantReader(PipelineReader):
     calibrated = False
 
     def __init__(self, variant: Variant, *arguments: Any) -> None:
@@ -90,14 +90,14 @@ class VariantSystem(Own):
             return Reading(NO_EYE.refuse(0.0))
         return pipeline.read_outlined(image, outlines.pupil, outlines.iris, mask)
 
-    def outcome(self, row: Row, image: Array, reading: Reading) -> Outcome:
+    def outcome(self, row: Row, image: Array, reading: Reading) -> ImageResult:
         outcome = super().outcome(row, image, reading)
         if not (self._variant.encoder and reading.template):
             return outcome
         responses = np.array([self._checked(self._variant.encoder(strip)) for strip in reading.strips])
         if responses.ndim == 2:
             lengths = np.linalg.norm(responses, axis=1, keepdims=True).clip(1e-30)
-            return replace(outcome, template=Embedding((responses / lengths)[[0, -1]], reading.template.yaw_deg))
+            return replace(outcome, template=VectorTemplate((responses / lengths)[[0, -1]], reading.template.yaw_deg))
         codes = tuple(map(_code, responses, reading.strips))
         return replace(outcome, template=replace(reading.template, codes=codes, earlier=()))
 

@@ -1,4 +1,4 @@
-"""Spreads work on images over the cores."""
+"""Runs work on images in a pool of processes."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -15,14 +15,14 @@ from sidelong.recognition.pipeline import Pipeline
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Tool = TypeVar("Tool")
-MIN_ITEMS_EACH = 8  # fewer do not repay starting a process
+MIN_ITEMS_PER_PROCESS = 8  # fewer are not worth starting a process
 
 
 def map_on_cores(
     task: Callable[[Item], Result], items: Sequence[Item], jobs: int | None, doing: str
 ) -> Iterator[Result]:
     """`task(item)` for each item, in order, showing progress."""
-    processes = min(cores(jobs), len(items) // MIN_ITEMS_EACH)
+    processes = min(cores(jobs), len(items) // MIN_ITEMS_PER_PROCESS)
     if processes < 2:
         if jobs == 1:
             keep_to_one_core()

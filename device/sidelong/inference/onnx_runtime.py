@@ -1,8 +1,33 @@
 """The ONNX Runtime back end."""
 
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
 from sidelong.arrays import Array
-from sidelong.errors import InputError
-from sidelong.inference.offline_cores import require_onnxruntime_to_load
+from sidelong.errors import InputError, Unavailable
+
+CPUS = Path("/sys/devices/system/cpu")
+TRIAL = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1], providers=['CPUExecutionProvider'])"
+MODEL = Path(__file__).parents[1] / "models/encoder.onnx"
+
+
+def require_onnxruntime_to_load() -> None:
+    """Where an abort is possible, tries ONNX Runtime in a child process first, as an abort cannot be caught.
+
+    On ARM, releases from 1.21 size a table by the number of cores and index it by their Linux ids, so they may abort
+    when a Jetson's power mode has taken cores offline.
+    """
+    online, present = CPUS / "online", CPUS / "present"
+    if platform.machine() != "aarch64" or not online.exists() or online.read_text() == present.read_text():
+        return
+    if subprocess.run([sys.executable, "-c", TRIAL, MODEL], capture_output=True, check=False).returncode < 0:
+        raise Unavailable(
+            "This ONNX Runtime aborts while some cores are offline. Choose a power mode with every core "
+            "(nvpmodel), or run: pip install 'onnxruntime<1.21'"
+        )
+
 
 require_onnxruntime_to_load()
 

@@ -1,4 +1,4 @@
-"""Two images compared, with pictures of where they agree."""
+"""Compares two uploaded images, with pictures of where they agree."""
 
 import hashlib
 import threading
@@ -14,12 +14,12 @@ from sidelong.store.formats.frames import uploaded_frames
 from sidelong.store.samples import chosen_samples
 from sidelong.visualisation.overlay import disagreement_picture, overlay, strip_picture
 
-_one_at_a_time = threading.Lock()  # a large image takes much memory
+_comparison_lock = threading.Lock()  # a large image takes much memory
 
 
 def compare_files(pipeline: Pipeline, fmr: float, files: list[tuple[str, bytes]]) -> dict[str, Any]:
     """`files` are two names, each with its content. Nothing is stored."""
-    if not _one_at_a_time.acquire(timeout=30):
+    if not _comparison_lock.acquire(timeout=30):
         raise Unavailable("Other comparisons are under way")
     try:
         firsts, seconds = (chosen_samples(pipeline, uploaded_frames(data, name), Path(name)) for name, data in files)
@@ -33,7 +33,7 @@ def compare_files(pipeline: Pipeline, fmr: float, files: list[tuple[str, bytes]]
             sides.append({"name": name, **summary(reading), **pictures})
             digests.add(hashlib.sha256(image.tobytes()).digest())
     finally:
-        _one_at_a_time.release()
+        _comparison_lock.release()
     first, second = result.readings
     picture = (
         jpeg(disagreement_picture(first.template, second.template)) if first.template and second.template else None

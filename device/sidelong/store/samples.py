@@ -16,7 +16,7 @@ from sidelong.store.formats.images import FileFrame
 
 # Each sample that is kept costs memory and a share of the false-match rate.
 MAX_FILES, KEPT_PAGES, KEPT_VIDEO_FRAMES = 2000, 1024, 64
-ENOUGH_USABLE = 3  # frames of one span, after which the rest of it is passed over
+MAX_USABLE_PER_SPAN = 3  # after this many, the rest of the span is skipped
 
 
 def samples_in(
@@ -34,6 +34,7 @@ def read_samples(pipeline: Pipeline, *paths: Path) -> list[Sample]:
 
 
 def chosen_samples(pipeline: Pipeline, frames: Iterable[FileFrame], file: Path) -> list[Sample]:
+    """Reads a file's frames, and keeps a bounded number of the best samples."""
     video = is_video(file)
     samples = _best_of_each_span(pipeline, frames, str(file), KEPT_VIDEO_FRAMES if video else KEPT_PAGES)
     if video and any(sample.eye and _is_readable(sample) for sample in samples):
@@ -68,7 +69,7 @@ def _best_of_each_span(pipeline: Pipeline, frames: Iterable[FileFrame], source: 
                 keep(sample, span // 2, place)
         if index % length == 0:
             usable_in_span = 0
-        if usable_in_span < ENOUGH_USABLE:
+        if usable_in_span < MAX_USABLE_PER_SPAN:
             samples = samples_in(pipeline, frame, source)
             usable_in_span += all(sample.reading.template for sample in samples)
             for place, sample in enumerate(samples):

@@ -38,20 +38,10 @@ def saved(figure: Figure, kind: str) -> bytes:
 
 
 @_styled
-def trade_off(
-    title: str,
-    across: str,
-    up: str,
-    curves: Mapping[str, Sequence[Sequence[float]]],
-    trials_across: int,
-    trials_up: int,
-) -> Figure:
+def trade_off(title: str, across: str, up: str, curves: Mapping[str, Any], trials: tuple[int, int]) -> Figure:
     """Plots pairs of error rates on logarithmic axes. A rate of zero is drawn as half an error in that many trials."""
-    (figure, axes), min_across, min_up = (
-        _axes(title, f"{across}, %", f"{up}, %"),
-        50 / trials_across,
-        50 / trials_up,
-    )
+    figure, axes = _axes(title, f"{across}, %", f"{up}, %")
+    min_across, min_up = (50 / count for count in trials)
     drawn = [
         axes.loglog(np.maximum(100 * np.array(x), min_across), np.maximum(100 * np.array(y), min_up), style)[0]
         for (x, y), style in zip(curves.values(), cycle(("-", "--", "-.")))
@@ -103,10 +93,8 @@ def grid(title: str, across: str, up: str, angles: Sequence[float], percent: Arr
     for set_ticks in (axes.set_xticks, axes.set_yticks):
         set_ticks(range(len(angles)), [f"{angle:g}" for angle in angles], fontsize=8)
     for (row, column), value in np.ndenumerate(percent):
-        label, colour = (
-            "-" if np.isnan(value) else f"{value:.{digits}f}",
-            "white" if value > top / 2 else "black",
-        )
+        label = "-" if np.isnan(value) else f"{value:.{digits}f}"
+        colour = "white" if value > top / 2 else "black"
         axes.text(column, row, label, ha="center", va="center", fontsize=min(10, 75 / len(angles)), color=colour)
     return figure
 

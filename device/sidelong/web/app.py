@@ -49,7 +49,7 @@ def create_app(station: Station) -> FastAPI:
         app.add_exception_handler(kind, _error_response)
     live.add_routes(app, station.live, station.attempts)
     people.add_routes(app, station.people, station.people.gallery)
-    captures.add_routes(app, station.capturing, station.recorder)
+    captures.add_routes(app, station.capturing)
     reports.add_routes(app, station.evaluator, station.people.reports)
     compare.add_routes(app, partial(compare_files, station.pipeline, station.config.attempt.fmr))
     system.add_routes(app, station.system)

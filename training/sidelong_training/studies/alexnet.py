@@ -13,12 +13,12 @@ from torch.nn import functional
 
 from sidelong.arrays import Array
 from sidelong.baselines.models import StudyNetwork, with_margin
-from sidelong.evaluation.curves import Curve, same_angle, stops
+from sidelong.evaluation.breakdowns import Curve, same_angle, stops
 from sidelong.evaluation.pairs import Pairs, numbered
 from sidelong.evaluation.workers import map_on_cores, map_with
 from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import read_image
-from sidelong_training.studies.fitting import Task
+from sidelong_training.studies.fitting import StudyTask
 from sidelong_training.studies.patches import random_patches, steps_of
 from sidelong_training.studies.segmenters import open_network
 from sidelong_training.studies.workspace import Workspace
@@ -43,7 +43,7 @@ def alexnet(side: int, width: int, classes: int) -> nn.Sequential:
 
 
 def halves(rows: list[Row]) -> tuple[list[int], list[int]]:
-    """Row numbers to learn from and to test on: each eye's images, in the order of angle, are dealt in turn."""
+    """Splits row numbers into training and test, alternating through each eye's images in order of angle."""
     eyes = numbered([(row.subject, row.eye) for row in rows])
     learn, test = [], []
     for eye in range(eyes.max() + 1):
@@ -68,7 +68,7 @@ def _logits(network: StudyNetwork, path: Path) -> Array:
 
 
 def claims_by_angle(logits: Array, classes: Array, angles: Array) -> Curve:
-    """Every image claims to be every eye. A claim's distance falls as the log of the softmax rises."""
+    """Verifies every image against every eye, with a distance that falls as the log-softmax rises."""
     logits = logits - logits.max(1, keepdims=True).astype(float)
     surprise = np.log(np.exp(logits).sum(1, keepdims=True)) - logits
     image, claimed = np.indices(logits.shape).reshape(2, -1)
@@ -77,16 +77,16 @@ def claims_by_angle(logits: Array, classes: Array, angles: Array) -> Curve:
 
 
 def classifier_baseline(work: Workspace) -> tuple[dict[str, float], Curve]:
-    """Its losses, and its EER at each angle."""
+    """Trains the classifier, and returns its losses and its EER at each angle."""
     plan, (learn, test) = work.budget.alexnet, halves(work.rows)
     classes, shape = numbered([(row.subject, row.eye) for row in work.rows]).astype(np.int64), (plan.side, plan.side)
 
-    def task() -> Task:
+    def task() -> StudyTask:
         paths = [work.rows[number].path for number in learn]
         squares = np.stack(list(map_on_cores(partial(_square, plan.side), paths, work.jobs, "Reading")))
         build = partial(alexnet, plan.side, plan.width, int(classes.max()) + 1)
         batch = partial(_batch, squares, classes[learn], plan.side, plan.batch)
-        return Task(build, batch, functional.cross_entropy, plan, steps_of(plan, len(learn)), shape)
+        return StudyTask(build, batch, functional.cross_entropy, plan, steps_of(plan, len(learn)), shape)
 
     def measured() -> Curve:
         paths, network = [work.rows[number].path for number in test], (work.out / FOLDER / f"{NAME}.onnx", shape)

@@ -1,4 +1,4 @@
-"""Error rates of one fold's test images, for the papers' systems and for those that stand beside them."""
+"""Error rates on one fold's test images, for the papers' systems and those compared with them."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sidelong.evaluation.curves import DIFFERENCES_DEG, Curve, same_angle, stops, up_to_difference, within
-from sidelong.evaluation.masks import mean_errors
+from sidelong.evaluation.breakdowns import DIFFERENCES_DEG, Curve, same_angle, stops, up_to_difference, within
 from sidelong.evaluation.pairs import Pairs
-from sidelong.evaluation.scoring import scored
-from sidelong.evaluation.systems import System
+from sidelong.evaluation.scoring import mean_errors, scored
+from sidelong.evaluation.systems import EvaluatedSystem
 from sidelong.store.datasets.manifest import Row
 from sidelong_training.studies.workspace import Fold, Workspace
 
@@ -19,7 +18,7 @@ Curves = dict[str, Curve]  # by what is measured: "same_angle", "up_to_differenc
 
 
 def pairs_to_score(rows: list[Row]) -> Pairs:
-    """Those that either paper has a use for, with no distances yet."""
+    """Returns the pairs that either paper uses, unscored."""
     return within(Pairs.of(rows, np.zeros((len(rows), len(rows)), np.float32)), stops(rows), DIFFERENCES_DEG[-1])
 
 
@@ -28,13 +27,13 @@ def curves_of(rows: list[Row], pairs: Pairs) -> Curves:
 
 
 def mean(values: Iterable[float | None]) -> float | None:
-    """Of those that could be measured."""
+    """Averages the values that are not None."""
     known = [value for value in values if value is not None]
     return float(np.mean(known)) if known else None
 
 
 def over_folds(results: Sequence[Any]) -> Any:
-    """The mean of each figure in like trees of figures."""
+    """Averages each figure over results that have the same nested structure."""
     if not any(isinstance(result, dict) for result in results):
         return mean(results)
     keys = {key: None for result in results for key in result}
@@ -42,7 +41,7 @@ def over_folds(results: Sequence[Any]) -> Any:
 
 
 def _default(work: Workspace, rows: list[Row]) -> Curves:
-    outcomes = (system := System()).read(rows, work.jobs)
+    outcomes = (system := EvaluatedSystem()).read(rows, work.jobs)
     pairs = scored(pairs_to_score(rows), system.reader.matcher, [o.template for o in outcomes])
     curves = curves_of(rows, pairs)
     for angle in work.angles:
@@ -53,7 +52,7 @@ def _default(work: Workspace, rows: list[Row]) -> Curves:
 
 
 def beside(work: Workspace, fold: Fold) -> dict[str, Curves]:
-    """Sidelong's default pipeline, and any other tools. Theirs are never kept, as their files may change."""
+    """Measures Sidelong's default pipeline and any other tools. Tools are not cached, as their files may change."""
     others = {name: tool(fold.test, pairs_to_score(fold.test), work.jobs) for name, tool in work.tools.items()}
     default = work.once(f"{fold.name}/default", partial(_default, work, fold.test))
     return {name: curves_of(fold.test, pairs) for name, pairs in others.items()} | {DEFAULT: default}

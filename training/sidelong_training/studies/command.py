@@ -11,22 +11,24 @@ from sidelong.cli.evaluate import Masks, Scores
 from sidelong.errors import InputError
 
 
-class Study(str, Enum):
+class StudyName(str, Enum):
     segmentation = "segmentation"
     triplet = "triplet"
 
 
-class Budget(str, Enum):
+class BudgetName(str, Enum):
     paper = "paper"
     small = "small"
     tiny = "tiny"
 
 
 def study(
-    name: Annotated[Study, typer.Argument(metavar="NAME", help="segmentation or triplet.")],
+    name: Annotated[StudyName, typer.Argument(metavar="NAME", help="segmentation or triplet.")],
     data: Annotated[Path, typer.Option(metavar="MANIFEST", help="Captures with angles; for segmentation, masks too.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="For models and the report. A stopped run carries on.")],
-    budget: Annotated[Budget, typer.Option(help="The paper's settings; a CPU's; or a trial run.")] = Budget.paper,
+    budget: Annotated[
+        BudgetName, typer.Option(help="The paper's settings; a CPU's; or a trial run.")
+    ] = BudgetName.paper,
     masks: Masks = None,
     scores: Scores = None,
     models: Annotated[
@@ -35,7 +37,7 @@ def study(
     jobs: Jobs = None,
 ) -> None:
     """Run one of the two papers' studies, and write its tables and figures."""
-    if models and name is not Study.triplet:
+    if models and name is not StudyName.triplet:
         raise InputError("--models is for the triplet study; the segmentation study trains its own")
     import torch
 
@@ -48,7 +50,7 @@ def study(
     torch.set_flush_denormal(True)
     rows = study_rows(data)
     work = Workspace(name.value, data, rows, out, budget.value, open_tools(rows, masks or (), scores or ()), jobs)
-    if name is Study.triplet:
+    if name is StudyName.triplet:
         triplet.run(work, models)
     else:
         segmentation.run(work)

@@ -14,26 +14,26 @@ from torch import Tensor, nn
 from sidelong.arrays import Array
 from sidelong.progress import tracked
 from sidelong.store.files import write_private
-from sidelong_training.studies.budgets import Plan
+from sidelong_training.studies.budgets import Schedule
 
 SAVE_EVERY = 200
-PROBES = 4  # batches on which the error is taken before and after training
+EVALUATION_BATCHES = 4  # batches on which the error is taken before and after training
 OPSET = 17
 
 
 @dataclass(frozen=True)
-class Task:
+class StudyTask:
     build: Callable[[], nn.Module]
     batch: Callable[[Generator], tuple[Array, ...]]  # the inputs, then what the loss needs beside the outputs
     loss: Callable[..., Tensor]
-    plan: Plan
+    plan: Schedule
     steps: int
     shape: tuple[int, ...]  # of an input once trained
     error: Callable[..., Tensor] | None = None  # to judge it by, where the loss would not show progress
 
 
-def fit(task: Task, target: Path, seed: int) -> dict[str, float]:
-    """Writes `target`, and returns the error before and after. A stopped run carries on, to the same weights."""
+def fit(task: StudyTask, target: Path, seed: int) -> dict[str, float]:
+    """Trains, writes `target`, and returns the error before and after. A stopped run resumes to the same weights."""
     device, checkpoint = "cuda" if torch.cuda.is_available() else "cpu", target.with_suffix(".pt")
     torch.manual_seed(seed)
     network = task.build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -49,7 +49,7 @@ def fit(task: Task, target: Path, seed: int) -> dict[str, float]:
     def probed() -> float:
         network.eval()
         error = task.error or task.loss
-        return float(np.mean([at(task.steps + probe, error).item() for probe in range(PROBES)]))
+        return float(np.mean([at(task.steps + probe, error).item() for probe in range(EVALUATION_BATCHES)]))
 
     before, done = probed(), 0
     if checkpoint.exists():
@@ -74,7 +74,7 @@ def fit(task: Task, target: Path, seed: int) -> dict[str, float]:
 
 
 def as_onnx(network: nn.Module, shape: tuple[int, ...]) -> bytes:
-    """By tracing. PyTorch's newer exporter takes longer over each of a study's networks than a small budget trains."""
+    """Exports by tracing, as PyTorch's newer exporter takes longer than a small budget takes to train."""
     buffer, example = io.BytesIO(), (torch.zeros(1, 1, *shape),)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)

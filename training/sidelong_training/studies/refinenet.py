@@ -12,7 +12,7 @@ POOLINGS = 2
 
 
 def _three_by_three(inputs: int, outputs: int) -> nn.Module:
-    """Batch-normalised, unlike the original's: with no pretrained backbone, a run without can die."""
+    """Batch-normalised, unlike the original's, as training can collapse without it and a pretrained backbone."""
     return block(inputs, outputs)[:2]
 
 

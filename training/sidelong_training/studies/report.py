@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from sidelong.arrays import Array
 from sidelong.baselines.models import resized
-from sidelong.evaluation.curves import Curve
+from sidelong.evaluation.breakdowns import Curve
 from sidelong.evaluation.report.provenance import bundle_record, manifest_record, sha256_of
 from sidelong.inference.bundle import load_bundle
 from sidelong.store.files import write_private
@@ -30,7 +30,7 @@ TILE = 200  # pixels across each sample
 
 
 @dataclass(frozen=True)
-class Table:
+class StudyTable:
     name: str  # of its files
     title: str
     measure: str
@@ -60,7 +60,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Claim:
     """One of a paper's conclusions, as a claim that one figure is less than another plus some slack."""
 
     claim: str
@@ -82,7 +82,7 @@ class Finding:
 
 
 def mean_at(curve: Curve, min_deg: float = 0, max_deg: float = 90) -> float | None:
-    """Over the angles of this size, to either side."""
+    """Averages a curve over the angles whose size is in this range."""
     return mean(value for angle, value in curve.items() if min_deg <= abs(float(angle)) <= max_deg)
 
 
@@ -108,7 +108,7 @@ def _write_figure(work: Workspace, name: str, figure: Figure | bytes) -> bytes:
     return files["png"]
 
 
-def _write_table(work: Workspace, table: Table) -> bytes:
+def _write_table(work: Workspace, table: StudyTable) -> bytes:
     """Returns its figure."""
     (header, rows), text = table.cells(), io.StringIO()
     csv.writer(text).writerows([header, *([label, *values] for label, values in rows)])
@@ -118,8 +118,8 @@ def _write_table(work: Workspace, table: Table) -> bytes:
 
 def write_report(
     work: Workspace,
-    findings: Sequence[Finding],
-    tables: Sequence[Table],
+    findings: Sequence[Claim],
+    tables: Sequence[StudyTable],
     pictures: Mapping[str, tuple[str, Figure | bytes]],
     losses: Mapping[str, Any],
     notes: Sequence[str],

@@ -1,4 +1,4 @@
-"""The segmentation paper's study, from top to bottom."""
+"""Runs the segmentation paper's study."""
 
 from functools import partial
 

@@ -8,10 +8,10 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from sidelong.baselines.correction import PRIMARY, nearest_neighbour
 from sidelong.baselines.names import CORRECTIONS, TRUE_ANGLE
-from sidelong.evaluation.curves import Curve
+from sidelong.evaluation.breakdowns import Curve
 from sidelong.evaluation.study_models import REFINENET, UNET, refinenet_at
 from sidelong_training.studies.baselines import DEFAULT, Curves, mean
-from sidelong_training.studies.report import ONLY_DRAWN, Table
+from sidelong_training.studies.report import ONLY_DRAWN, StudyTable
 from sidelong_training.studies.segmentation_trials import CHOSEN, FRONTAL, RAW, REFERENCE
 
 GAZE_FOLDS = 20
@@ -58,12 +58,12 @@ class Results:
         return {angle: share(angle) for angle in self.figures}
 
 
-def _gaze_tables(results: Results) -> list[Table]:
-    def confusion(how: str, figure: int) -> Table:
+def _gaze_tables(results: Results) -> list[StudyTable]:
+    def confusion(how: str, figure: int) -> StudyTable:
         estimates = [f"{image[how]:g}" if image["measures"] else None for image in results.images]
         rows = {angle: results.share_by_angle([e == angle for e in estimates]) for angle in results.figures}
         title = f"Figure {figure}: gaze confusion, {how}"
-        return Table(f"gaze-{how}", title, "Share of images", "True angle", rows, down="Estimated angle")
+        return StudyTable(f"gaze-{how}", title, "Share of images", "True angle", rows, down="Estimated angle")
 
     hits = {
         "nearest neighbour, other subjects": results.gaze_hits("knn"),
@@ -73,11 +73,11 @@ def _gaze_tables(results: Results) -> list[Table]:
     }
     rows = {label: results.share_by_angle(flags) for label, flags in hits.items()}
     published = "about 97% with 21 measures and about 80% with 10, over 20 folds. None is stated for the search."
-    accuracy = Table("gaze-accuracy", "Section 4: gaze", "Accuracy", "True angle", rows, published)
+    accuracy = StudyTable("gaze-accuracy", "Section 4: gaze", "Accuracy", "True angle", rows, published)
     return [accuracy, confusion("knn", 4), confusion("integrodifferential", 5)]
 
 
-def _mask_tables(results: Results, measure: str, label: str) -> list[Table]:
+def _mask_tables(results: Results, measure: str, label: str) -> list[StudyTable]:
     default = {DEFAULT: results.beside[DEFAULT][measure]}
     rows = {
         f"{title}, {state}": results.curve(name + suffix, measure)
@@ -90,19 +90,21 @@ def _mask_tables(results: Results, measure: str, label: str) -> list[Table]:
     )
     square, title = results.square("", measure), f"Figure 12: improved-homogeneous, {label}"
     return [
-        Table(f"{measure}-homogeneous", title, label, "Test angle", square, by_one, "Training angle", default),
-        Table(f"{measure}-heterogeneous", f"Figure 14: heterogeneous, {label}", label, "Angle", rows | default, by_all),
+        StudyTable(f"{measure}-homogeneous", title, label, "Test angle", square, by_one, "Training angle", default),
+        StudyTable(
+            f"{measure}-heterogeneous", f"Figure 14: heterogeneous, {label}", label, "Angle", rows | default, by_all
+        ),
     ]
 
 
-def _eer_tables(results: Results) -> list[Table]:
+def _eer_tables(results: Results) -> list[StudyTable]:
     others = {name: curves["same_angle"] for name, curves in results.beside.items()}
     default, selected = {DEFAULT: others[DEFAULT]}, {"improved-heterogeneous": results.curve(REFINENET)}
 
-    def square(name: str, figure: int, suffix: str, published: str = ONLY_DRAWN) -> Table:
+    def square(name: str, figure: int, suffix: str, published: str = ONLY_DRAWN) -> StudyTable:
         beside = {"chosen by estimated gaze": results.curve(CHOSEN + suffix)} | default
         title, rows = f"Figure {figure}: {name}{suffix}", results.square(suffix, "eer")
-        return Table(
+        return StudyTable(
             f"eer-{name}{suffix.replace(':', '-')}",
             title,
             "EER",
@@ -113,9 +115,9 @@ def _eer_tables(results: Results) -> list[Table]:
             beside,
         )
 
-    def corrections(name: str, figure: int, system: str, more: dict[str, Curve]) -> Table:
+    def corrections(name: str, figure: int, system: str, more: dict[str, Curve]) -> StudyTable:
         rows = {f"{name}:{how}": results.curve(f"{system}:{how}") for how in (*CORRECTIONS, TRUE_ANGLE)}
-        return Table(f"eer-{name}", f"Figure {figure}: {name}", "EER", "Angle", rows | selected | more | default)
+        return StudyTable(f"eer-{name}", f"Figure {figure}: {name}", "EER", "Angle", rows | selected | more | default)
 
     networks = {"RefineNet": REFINENET, "U-Net": UNET, "reference masks": REFERENCE}
     by_network = {label: results.curve(name) for label, name in networks.items()} | default
@@ -127,7 +129,7 @@ def _eer_tables(results: Results) -> list[Table]:
     systems = selected | {"AlexNet, closed set": results.classifier} | others
     return [
         square("improved-homogeneous", 13, "", "the mean of the diagonal is about 1.87%."),
-        Table(
+        StudyTable(
             "eer-improved-heterogeneous",
             "Figure 16: improved-heterogeneous",
             "EER",
@@ -138,10 +140,10 @@ def _eer_tables(results: Results) -> list[Table]:
         *(square("corrected-homogeneous", n, f":{how}") for n, how in zip((18, 19, 21), CORRECTIONS, strict=True)),
         corrections("corrected-heterogeneous", 23, REFINENET, {}),
         corrections("corrected-frontal", 25, FRONTAL, frontal),
-        Table("eer-systems", "Figure 26: beside other systems", "EER", "Angle", systems),
+        StudyTable("eer-systems", "Figure 26: beside other systems", "EER", "Angle", systems),
     ]
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: Results) -> list[StudyTable]:
     masks = [table for measure, label in MASK_MEASURES.items() for table in _mask_tables(results, measure, label)]
     return [*_gaze_tables(results), *masks, *_eer_tables(results)]

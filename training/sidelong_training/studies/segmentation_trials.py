@@ -10,9 +10,8 @@ from sidelong.baselines.iris_code import HammingMatcher
 from sidelong.baselines.names import CORRECTIONS, TRUE_ANGLE
 from sidelong.baselines.pipelines import MaskedImage, corrected, estimate_yaw, gabor_features, masked
 from sidelong.baselines.regions import improved
-from sidelong.evaluation.masks import MaskErrors, mask_errors, mean_errors
-from sidelong.evaluation.metrics import eer
-from sidelong.evaluation.scoring import scored
+from sidelong.evaluation.rates import eer
+from sidelong.evaluation.scoring import MaskErrors, mask_errors, mean_errors, scored
 from sidelong.evaluation.study_models import REFINENET, UNET, StudyModels, load_study_models, refinenet_at
 from sidelong.evaluation.workers import map_with
 from sidelong.store.datasets.manifest import Row

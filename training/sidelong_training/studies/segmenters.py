@@ -14,15 +14,15 @@ from sidelong.baselines.correction import mask_measures
 from sidelong.baselines.models import StudyNetwork, resized
 from sidelong.baselines.pipelines import segmented
 from sidelong.errors import InputError
-from sidelong.evaluation.masks import read_mask
+from sidelong.evaluation.scoring import read_mask
 from sidelong.evaluation.study_models import INDEX, REFINENET, UNET, refinenet_at, write_index
 from sidelong.evaluation.workers import map_on_cores, map_with
 from sidelong.inference.onnx_runtime import OnnxNetwork
 from sidelong.recognition.segmentation.framing import standardised
 from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import read_image
-from sidelong_training.studies.budgets import Plan
-from sidelong_training.studies.fitting import Task
+from sidelong_training.studies.budgets import Schedule
+from sidelong_training.studies.fitting import StudyTask
 from sidelong_training.studies.refinenet import RefineNet
 from sidelong_training.studies.unet import UNet
 from sidelong_training.studies.workspace import Fold, Workspace
@@ -81,21 +81,21 @@ def train_segmenters(work: Workspace, fold: Fold) -> dict[str, dict[str, float]]
     """Returns each network's losses."""
     budget, frame = work.budget, read_image(work.rows[0].path).shape
 
-    def shape_for(plan: Plan) -> tuple[int, ...]:
+    def shape_for(plan: Schedule) -> tuple[int, ...]:
         return _whole_strides(frame, plan.side / max(frame))
 
     @cache
     def examples(shape: tuple[int, ...]) -> list[tuple[Array, Array]]:
         return list(map_on_cores(partial(_shrunk, shape), fold.train, work.jobs, "Reading"))
 
-    def task(build: Callable[[int], nn.Module], plan: Plan, angle: float | None) -> Task:
+    def task(build: Callable[[int], nn.Module], plan: Schedule, angle: float | None) -> StudyTask:
         shape = shape_for(plan)
         chosen = [pair for pair, row in zip(examples(shape), fold.train, strict=True) if angle in (None, row.angle)]
         batch, loss = partial(_batch, chosen, plan.batch), functional.binary_cross_entropy_with_logits
-        return Task(partial(build, plan.width), batch, loss, plan, plan.length, shape)
+        return StudyTask(partial(build, plan.width), batch, loss, plan, plan.length, shape)
 
     refinenet = partial(RefineNet, blocks=budget.residual_blocks)
-    wanted: dict[str, tuple[Callable[[int], nn.Module], Plan, float | None]] = {
+    wanted: dict[str, tuple[Callable[[int], nn.Module], Schedule, float | None]] = {
         REFINENET: (refinenet, budget.all_angles, None),
         UNET: (UNet, budget.all_angles, None),
         **{refinenet_at(angle): (refinenet, budget.one_angle, angle) for angle in work.angles},

@@ -1,4 +1,4 @@
-"""The triplet paper's study, from top to bottom."""
+"""Runs the triplet paper's study."""
 
 import zlib
 from functools import cache, partial
@@ -15,7 +15,7 @@ from sidelong.baselines.models import Models, with_margin
 from sidelong.baselines.names import TRIPLETS
 from sidelong.baselines.pipelines import corrected, network_input, read, segmented
 from sidelong.errors import InputError
-from sidelong.evaluation.curves import stops
+from sidelong.evaluation.breakdowns import stops
 from sidelong.evaluation.pairs import numbered
 from sidelong.evaluation.scoring import scored
 from sidelong.evaluation.study_models import INDEX, REFINENET, load_study_models, stand_ins
@@ -23,7 +23,7 @@ from sidelong.evaluation.workers import map_with
 from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import read_image
 from sidelong_training.studies.baselines import Curves, beside, curves_of, over_folds, pairs_to_score
-from sidelong_training.studies.fitting import Task
+from sidelong_training.studies.fitting import StudyTask
 from sidelong_training.studies.patches import random_patches, steps_of
 from sidelong_training.studies.report import contact_sheet, write_report
 from sidelong_training.studies.segmenters import index_fold
@@ -94,7 +94,7 @@ def _train(work: Workspace, fold: Fold) -> dict[str, dict[str, float]]:
     def examples() -> list[Example]:
         return list(map_with(partial(_example, plan.side), fold.train, stand_ins, (), work.jobs, "Cutting inputs"))
 
-    def task(name: str) -> Task:
+    def task(name: str) -> StudyTask:
         usable = [
             (row, s) for row, (its, _) in zip(fold.train, examples(), strict=True) if (s := its[name]) is not None
         ]
@@ -107,7 +107,7 @@ def _train(work: Workspace, fold: Fold) -> dict[str, dict[str, float]]:
             return random_patches(squares[chosen], plan.side, rng), eyes[chosen], angles[chosen]
 
         steps = steps_of(plan, len(rows))
-        return Task(partial(squeezenet, plan.width), batch, triplet_loss, plan, steps, shape, misordered)
+        return StudyTask(partial(squeezenet, plan.width), batch, triplet_loss, plan, steps, shape, misordered)
 
     losses = {name: work.trained(fold.name, name, partial(task, name)) for name in TRIPLETS}
     if not (work.out / fold.name / INDEX).exists():

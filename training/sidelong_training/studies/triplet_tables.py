@@ -1,9 +1,9 @@
 """The triplet paper's figures and conclusions, from a study's results."""
 
 from sidelong.baselines.names import INPUTS, TRIPLETS
-from sidelong.evaluation.curves import Curve
+from sidelong.evaluation.breakdowns import Curve
 from sidelong_training.studies.baselines import DEFAULT, Curves
-from sidelong_training.studies.report import NO_VALUE, Finding, Table, mean_at
+from sidelong_training.studies.report import NO_VALUE, Claim, StudyTable, mean_at
 
 SEGMENTATION_CNN = {
     "improved-heterogeneous": "Segmentation-CNN",
@@ -14,11 +14,11 @@ ONE_ANGLE, APART = "same_angle", "up_to_difference"
 ABOUT_THE_SAME = 0.02  # of EER: as much again as the paper's own
 
 
-def tables(curves: dict[str, Curves]) -> list[Table]:
+def tables(curves: dict[str, Curves]) -> list[StudyTable]:
     parts = [*PARTS, DEFAULT]
     systems = [ZOOMED, CORRECTED, *(name for name in curves if name not in TRIPLETS)]
 
-    def table(name: str, title: str, kind: str, names: list[str]) -> Table:
+    def table(name: str, title: str, kind: str, names: list[str]) -> StudyTable:
         rows = {SEGMENTATION_CNN.get(system, system): curves[system][kind] for system in names}
         if kind == ONE_ANGLE:
             across, published = "Angle of both images", "about 2% at every angle"
@@ -27,7 +27,7 @@ def tables(curves: dict[str, Curves]) -> list[Table]:
             across, published = "Greatest difference of angle", "about 2% at 0 degrees and 8% at 40"
             stated = {"0": 0.02, "40": 0.08}
         published += " for the triplet network. The paper draws the other values, and its text states none of them."
-        return Table(name, title, "EER", across, rows | {"published, roughly": stated}, published)
+        return StudyTable(name, title, "EER", across, rows | {"published, roughly": stated}, published)
 
     return [
         table("parts-by-angle", "Figure 2 (Q1, Q3): each part of the eye, at each angle", ONE_ANGLE, parts),
@@ -37,7 +37,7 @@ def tables(curves: dict[str, Curves]) -> list[Table]:
     ]
 
 
-def findings(curves: dict[str, Curves]) -> list[Finding]:
+def findings(curves: dict[str, Curves]) -> list[Claim]:
     def eer(name: str, kind: str, min_deg: float = 0, max_deg: float = 90) -> tuple[str, float | None]:
         span = f", {min_deg:g} to {max_deg:g} degrees" if min_deg or max_deg < 90 else ""
         return SEGMENTATION_CNN.get(name, name) + span, mean_at(curves[name][kind], min_deg, max_deg)
@@ -47,56 +47,56 @@ def findings(curves: dict[str, Curves]) -> list[Finding]:
 
     plain, frontal = SEGMENTATION_CNN
     return [
-        Finding(
+        Claim(
             "Q1: steep angles are no harder for the triplet network.",
             "about 2 at each",
             eer(ZOOMED, ONE_ANGLE, 30),
             eer(ZOOMED, ONE_ANGLE, 0, 29),
             ABOUT_THE_SAME,
         ),
-        Finding(
+        Claim(
             "Q1: from 30 degrees it beats Segmentation-CNN.",
             NO_VALUE,
             eer(ZOOMED, ONE_ANGLE, 30),
             eer(plain, ONE_ANGLE, 30),
         ),
-        Finding(
+        Claim(
             "Q2: a greater difference of angle is harder.",
             "about 2, to about 8",
             eer(ZOOMED, APART, 0, 0),
             eer(ZOOMED, APART, 40, 40),
         ),
-        Finding(
+        Claim(
             "Q3: at one angle, every part of the eye does about as well.",
             NO_VALUE,
             ranked(ONE_ANGLE)[-1],
             ranked(ONE_ANGLE)[0],
             ABOUT_THE_SAME,
         ),
-        Finding(
+        Claim(
             "Q3: at one angle, the eye does as well without its iris.",
             NO_VALUE,
             eer("triplet-no-iris", ONE_ANGLE),
             eer("triplet-full-eye", ONE_ANGLE),
             ABOUT_THE_SAME,
         ),
-        Finding(
+        Claim(
             "Q3: across angles, the zoomed iris does best.", NO_VALUE, eer(ZOOMED, APART), ranked(APART, but=ZOOMED)[0]
         ),
-        Finding(
+        Claim(
             "Q3: across angles, the iris alone does worst.",
             NO_VALUE,
             ranked(APART, but="triplet-iris-only")[-1],
             eer("triplet-iris-only", APART),
         ),
-        Finding(
+        Claim(
             "Q4: across angles, correction hardly helps the triplet network.",
             NO_VALUE,
             eer(ZOOMED, APART),
             eer(CORRECTED, APART),
             ABOUT_THE_SAME,
         ),
-        Finding(
+        Claim(
             "Q4: across angles, correction helps Segmentation-CNN.", NO_VALUE, eer(frontal, APART), eer(plain, APART)
         ),
     ]

@@ -13,14 +13,14 @@ from pydantic import RootModel
 
 from sidelong.cli.common import warn
 from sidelong.errors import InputError
-from sidelong.evaluation.curves import stops
+from sidelong.evaluation.breakdowns import stops
 from sidelong.evaluation.other_tools import Tool
 from sidelong.evaluation.study_models import FOLDS
 from sidelong.store.datasets.manifest import Row, read_manifest
 from sidelong.store.files import write_private
 from sidelong.validation import read_json
 from sidelong_training.studies.budgets import BUDGETS, Budget
-from sidelong_training.studies.fitting import Task, fit
+from sidelong_training.studies.fitting import StudyTask, fit
 
 FORMAT = 1
 SETTINGS = "study.json"
@@ -38,7 +38,7 @@ class Fold:
 
 
 def folds_of(rows: list[Row]) -> tuple[Fold, Fold]:
-    """Subjects are dealt in turn, in the order of their names. Both eyes of a person go the same way."""
+    """Assigns subjects to the folds alternately, in order of name. Both eyes of a person are in the same fold."""
     firsts = set(sorted({row.subject for row in rows})[::2])
     first, second = ([row for row in rows if (row.subject in firsts) == side] for side in (True, False))
     return Fold(FOLDS[0], first, second), Fold(FOLDS[1], second, first)
@@ -82,7 +82,7 @@ class Workspace:
         return np.unique(stops(self.rows)).tolist()
 
     def claim(self) -> None:
-        """Marks the folder as this run's, so that no step of another run is ever taken for one of its own."""
+        """Records this run's settings in the folder, so that another run's cached steps are never reused."""
         data = hashlib.sha256()
         for row in self.rows:
             files = [zlib.crc32(path.read_bytes()) for path in (row.path, row.mask) if path]
@@ -97,13 +97,13 @@ class Workspace:
             raise InputError(f"{self.out} holds a run that differs in its {differing[0]}: choose another --out")
 
     def once(self, step: str, work: Callable[[], Any]) -> Any:
-        """The step's result, as plain data: from an earlier run if one finished it."""
+        """Runs a step and caches its result as JSON, or returns the cached result."""
         path = self.out / "steps" / f"{step}.json"
         if not path.exists():
             write_private(path, json.dumps(work(), allow_nan=False).encode())
         return read_json(path, RootModel[Any]).root
 
-    def trained(self, folder: str, name: str, task: Callable[[], Task]) -> dict[str, float]:
-        """Leaves `folder/name.onnx`, and returns its losses."""
+    def trained(self, folder: str, name: str, task: Callable[[], StudyTask]) -> dict[str, float]:
+        """Trains `folder/name.onnx` unless that is done, and returns its losses."""
         step = f"{folder}/{name}"
         return self.once(step, lambda: fit(task(), self.out / f"{step}.onnx", zlib.crc32(step.encode())))

@@ -14,13 +14,13 @@ def sha256_of(path: Path) -> str:
 
 
 def bundle_record(bundle: Bundle) -> dict[str, Any]:
-    """`bundle.json` holds every graph's hash and the calibration, so its own hash stands for them all."""
+    """Identifies a bundle by the hash of `bundle.json`, which holds every graph's hash and the calibration."""
     folder = "shipped" if bundle.folder == SHIPPED else str(bundle.folder)
     return {"folder": folder, "sha256": sha256_of(bundle.folder / "bundle.json"), "backend": bundle.backend}
 
 
 def manifest_record(manifest: Path, rows: Iterable[Row], digests: Iterable[str]) -> dict[str, Any]:
-    """`sha256` is the file's, if there is one file. `data_sha256` is of the labels and pixels, wherever they lie."""
+    """Identifies a data set. `sha256` is the manifest's; `data_sha256` covers labels and pixels but not paths."""
     file, data = manifest / NAME if manifest.is_dir() else manifest, hashlib.sha256()
     for row, digest in zip(rows, digests, strict=True):
         data.update(repr((row.subject, row.eye, row.angle, row.presentation, row.visit, digest)).encode())

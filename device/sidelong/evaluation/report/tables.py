@@ -74,7 +74,9 @@ class Table:
         return [COLUMNS[key][0] if key in COLUMNS else key.capitalize() for key in self.keys]
 
     def cells(self) -> list[list[str]]:
-        return [[_shown(key, row.get(key), row.get(_interval_key(key))) for key in self.keys] for row in self.rows]
+        return [
+            [_format_cell(key, row.get(key), row.get(_interval_key(key))) for key in self.keys] for row in self.rows
+        ]
 
     def csv(self) -> bytes:
         """Rates are fractions. An interval's ends follow its figure, in columns of their own."""
@@ -88,7 +90,7 @@ class Table:
         return as_csv([dict(plain(row)) for row in self.rows], () if self.rows else self.keys)
 
 
-def _shown(key: str, value: Any, interval: list[float] | None) -> str:
+def _format_cell(key: str, value: Any, interval: list[float] | None) -> str:
     kind = COLUMNS[key][1] if key in COLUMNS else "text"
     if value is None:
         return "-"
@@ -114,7 +116,7 @@ def _attempts(attempts: Report) -> Table:
     return Table(keys, [{**attempts, **row} for row in _named("setting", attempts["settings"])])
 
 
-def _of_comparisons(report: Report) -> Iterator[tuple[str, Table]]:
+def _comparison_tables(report: Report) -> Iterator[tuple[str, Table]]:
     yield "summary", Table(SUMMARY, [report])
     keys, counts = ("fnmr_at_fmr", "fmr_at_setting"), report["histogram"]
     rows = [{"rate": rate} | {key: report[key].get(rate) for key in keys} for rate in report["fnmr_at_fmr"]]
@@ -136,7 +138,7 @@ def _of_comparisons(report: Report) -> Iterator[tuple[str, Table]]:
         yield f"worst-{kind}", Table(("first", "second", "distance"), rows)
 
 
-def _of_searches(found: Report) -> Iterator[tuple[str, Table]]:
+def _search_tables(found: Report) -> Iterator[tuple[str, Table]]:
     yield "identification", Table(("gallery_eyes", "mated_searches", "non_mated_searches", "rank_1"), [found])
     rows = [{"at": f"FPIR {rate}", "fnir": fnir} for rate, fnir in found["fnir_at_fpir"].items()]
     rows += [{"at": "the default threshold", **found["at_default"]}] if found["at_default"] else []
@@ -146,7 +148,7 @@ def _of_searches(found: Report) -> Iterator[tuple[str, Table]]:
         yield "fnir-fpir", _points(**found["det"])
 
 
-def _of_images(report: Report) -> Iterator[tuple[str, Table]]:
+def _image_tables(report: Report) -> Iterator[tuple[str, Table]]:
     attacks = report["presentation_attacks"]
     yield "bona-fide", Table(("bona_fide", "called_false", "bpcer", "bpnrr"), [attacks])
     if attacks["kinds"]:
@@ -168,10 +170,10 @@ def _of_images(report: Report) -> Iterator[tuple[str, Table]]:
 
 
 def tables_of(report: Report, stems: Mapping[str, str]) -> dict[str, Table]:
-    """By file name. `stems` gives the one for each `--by` column."""
-    tables = dict(_of_comparisons(report)) | dict(_of_images(report))
+    """Returns all tables by file name. `stems` gives the file name for each `--by` column."""
+    tables = dict(_comparison_tables(report)) | dict(_image_tables(report))
     if report["identification"]:
-        tables.update(_of_searches(report["identification"]))
+        tables.update(_search_tables(report["identification"]))
     if angles := report["angles"]:
         tables["angles"] = Table(("angle", *RATES, "yaw_error_deg"), angles["per_angle"])
         tables["eer-by-angles"] = Table(("enrol", "probe", *RATES), angles["table"])

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from sidelong.errors import InputError, Unavailable
@@ -65,25 +66,19 @@ class Recorder:
             raise InputError("Nothing is recorded without the subject's consent")
         for angle_deg in plan.angles:
             self.arm.check(angle_deg)
-        with ExitStack() as held:
-            halt = self._lock_rig(held)
-            session_id = self.study.begin(subject, eye, plan, visit, fields or {})
-            self._launch(held, halt, session_id)
-        return session_id
+        return self._launch(lambda: self.study.begin(subject, eye, plan, visit, fields or {}))
 
     def resume(self, session_id: str, redo_deg: float | None = None) -> None:
         """Records the remaining takes. With `redo_deg`, retakes that stop first."""
         if self._progress_of(session_id):
             self.pause()
-        with ExitStack() as held:
-            self._launch(held, self._lock_rig(held), session_id, redo_deg=redo_deg)
+        self._launch(lambda: session_id, redo_deg=redo_deg)
 
     def override(self, session_id: str) -> None:
         """Overrides the alarm and resumes. The session records the override."""
         if not ((progress := self._progress_of(session_id)) and progress.alarm):
             raise InputError(f"Session {session_id} is not paused by an alarm")
-        with ExitStack() as held:
-            self._launch(held, self._lock_rig(held), session_id, overridden=progress.alarm)
+        self._launch(lambda: session_id, overridden=progress.alarm)
 
     def cancel_retakes(self, session_id: str) -> None:
         if self._progress_of(session_id):
@@ -105,33 +100,26 @@ class Recorder:
     def _progress_of(self, session_id: str) -> Progress | None:
         return progress if (progress := self.progress) and progress.session.id == session_id else None
 
-    def _lock_rig(self, held: ExitStack) -> threading.Event:
-        halt = held.enter_context(self.rig_lock.take("capture session"))
-        self.arm.require_homed()
-        return halt
-
-    def _launch(
-        self,
-        held: ExitStack,
-        halt: threading.Event,
-        session_id: str,
-        redo_deg: float | None = None,
-        overridden: Alarm | None = None,
-    ) -> None:
-        opened = held.enter_context(self.study.captures.open(session_id))
-        session = opened.session if redo_deg is None else opened.session.redoing(redo_deg)
-        if overridden:
-            override = Override(kind=overridden.kind, angle_deg=overridden.angle_deg, time=now())
-            session = session.changed(overrides=(*session.overrides, override))
-        opened.save(session)
-        if not self._progress_of(session_id):
-            self.on_subject(session)
-        self.progress = Progress(opened.session, "moving")
-        first_deg = overridden.angle_deg if overridden else redo_deg
-        arguments = held.pop_all(), opened, halt, first_deg, overridden
+    def _launch(self, begin: Callable[[], str], redo_deg: float | None = None, overridden: Alarm | None = None) -> str:
+        """Starts recording in a thread. `begin` gives the session's id, and is called only once the rig is free."""
+        with ExitStack() as held:
+            halt = held.enter_context(self.rig_lock.take("capture session"))
+            self.arm.require_homed()
+            opened = held.enter_context(self.study.captures.open(session_id := begin()))
+            session = opened.session if redo_deg is None else opened.session.redoing(redo_deg)
+            if overridden:
+                override = Override(kind=overridden.kind, angle_deg=overridden.angle_deg, time=now())
+                session = session.changed(overrides=(*session.overrides, override))
+            opened.save(session)
+            if not self._progress_of(session_id):
+                self.on_subject(session)
+            self.progress = Progress(opened.session, "moving")
+            first_deg = overridden.angle_deg if overridden else redo_deg
+            arguments = held.pop_all(), opened, halt, first_deg, overridden
         thread = threading.Thread(target=self._run, args=arguments, name="capture")
         thread.start()
         self._running = thread, halt
+        return session_id
 
     def _run(
         self, held: ExitStack, opened: OpenSession, halt: threading.Event, first_deg: float | None, waived: Alarm | None
@@ -174,16 +162,12 @@ class Recorder:
             # Overriding the angle alarm also confirms that the stage has moved.
             earlier = None if "wrong_angle" in here else self.references.last_view(opened.session, angle_deg)
             check = LabelCheck(self.matcher, angle_deg, own, others, earlier, waived | here)
-            if alarm := self._record_stop(opened, angle_deg, stage_deg, check, halt):
+            report_advice = partial(self._report_advice, opened, angle_deg)
+            recording = StopRecording(opened, angle_deg, stage_deg, self.frame_loops, self.equipment, report_advice)
+            report_advice(None)
+            if alarm := recording.run(check, config.seconds, halt):
                 return alarm
         return None
 
-    def _record_stop(
-        self, opened: OpenSession, angle_deg: float, stage_deg: float, check: LabelCheck, halt: threading.Event
-    ) -> Alarm | None:
-        def tell(advice: str | None) -> None:
-            self.progress = Progress(opened.session, "capturing", angle_deg, advice)
-
-        tell(None)
-        recording = StopRecording(opened, angle_deg, stage_deg, self.frame_loops, self.equipment, tell)
-        return recording.run(check, self.study.config.seconds, halt)
+    def _report_advice(self, opened: OpenSession, angle_deg: float, advice: str | None) -> None:
+        self.progress = Progress(opened.session, "capturing", angle_deg, advice)

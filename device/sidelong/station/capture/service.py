@@ -1,6 +1,6 @@
 """The operations on capture sessions and the stage that a running station offers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -29,21 +29,6 @@ class Capturing:
     rig_lock: RigLock
     pipeline: Pipeline
 
-    def session(self, session_id: str) -> Session:
-        return self.study.captures.read(session_id)
-
-    def start(
-        self,
-        subject: str,
-        eye: Side,
-        consent: bool,
-        angles: Sequence[float] | str | None,
-        frames: int | None,
-        visit: int | None,
-        fields: Mapping[str, str],
-    ) -> str:
-        return self.recorder.start(subject, eye, self.study.config.plan(angles, frames), consent, visit, fields)
-
     def relabel(self, session_id: str, change: Relabelling, actor: str) -> Session:
         session = self.study.relabel(session_id, change, actor)
         if (progress := self.recorder.progress) and progress.session.id == session_id:
@@ -55,12 +40,12 @@ class Capturing:
         self.study.delete(session_id, actor)
 
     def frame(self, session_id: str, file: str, side: int, outlined: bool) -> bytes:
-        if file not in self.session(session_id).files:
+        if file not in self.study.captures.read(session_id).files:
             raise InputError(f"Session {session_id} has no frame {file!r}")
         return frame_jpeg(self.study.captures.folder(session_id) / file, side, self.pipeline if outlined else None)
 
     def archive(self, session_id: str) -> Iterator[bytes]:
-        return zipped(session_files(self.study.captures, self.session(session_id)))
+        return zipped(session_files(self.study.captures, self.study.captures.read(session_id)))
 
     def export(self, actor: str) -> Iterator[bytes]:
         return zipped(self.study.exported_files(actor))
@@ -68,9 +53,6 @@ class Capturing:
     def home(self) -> None:
         with self.rig_lock.take("homing") as halt:
             self.arm.home(halt)
-
-    def confirm(self, angle_deg: float) -> None:
-        self.arm.confirm(angle_deg)
 
     def calibrate(self, angles: Sequence[float] | str | None = None) -> StageCalibration:
         """Sweeps the arm past whoever is seated, and keeps no frame."""
@@ -82,7 +64,7 @@ class Capturing:
         return calibrate(yaws, self.stage)
 
     def calibration_of(self, session_id: str) -> StageCalibration:
-        return calibrate(recorded_yaws(self.session(session_id)))
+        return calibrate(recorded_yaws(self.study.captures.read(session_id)))
 
     def release(self, sessions: Sequence[str]) -> None:
         """Stops any recording or evaluation that uses these sessions, so that they can be erased."""

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta, timezone
 from statistics import median
 from typing import NamedTuple
@@ -60,22 +60,19 @@ def closest_pair(
     return closest if closest and apart_s(closest) <= max(PAIR_PERIODS / fps, MIN_PAIR_S) else None
 
 
+@dataclass
 class StopRecording:
-    def __init__(
-        self,
-        opened: OpenSession,
-        angle_deg: float,
-        stage_deg: float,
-        frame_loops: Sequence[FrameLoop],
-        equipment: Callable[[], Equipment],
-        on_advice: Callable[[str | None], None],
-    ) -> None:
-        """`on_advice` is called with advice for the subject, and with None after each write."""
-        self._opened, self._angle_deg, self._stage_deg = opened, angle_deg, stage_deg
-        self._frame_loops, self._equipment, self._on_advice = frame_loops, equipment, on_advice
-        self._steadiness = [Steadiness() for _ in frame_loops]
+    opened: OpenSession
+    angle_deg: float
+    stage_deg: float
+    frame_loops: Sequence[FrameLoop]
+    equipment: Callable[[], Equipment]
+    on_advice: Callable[[str | None], None]  # gets advice for the subject, and None after each write
+
+    def __post_init__(self) -> None:
+        self._steadiness = [Steadiness() for _ in self.frame_loops]
         # Not yet written:
-        self._tally: dict[CameraName, Counter[str]] = {each.name: Counter() for each in frame_loops}
+        self._tally: dict[CameraName, Counter[str]] = {each.name: Counter() for each in self.frame_loops}
         self._refused: list[tuple[CameraName, Observation, str]] = []
 
     def run(self, check: LabelCheck, seconds: float, halt: threading.Event) -> Alarm | None:
@@ -86,36 +83,36 @@ class StopRecording:
             if isinstance(verdict, Alarm):
                 return verdict
             if verdict == "looked_away":
-                for frame_loop, observation in zip(self._frame_loops, moment, strict=True):
+                for frame_loop, observation in zip(self.frame_loops, moment, strict=True):
                     self._tally[frame_loop.name][ACQUIRED] -= 1
                     self._note_failure(frame_loop.name, observation, verdict)
-                self._on_advice("Look straight ahead.")
+                self.on_advice("Look straight ahead.")
                 continue
             held.append(moment)
             if verdict == "keep":
                 self._write(held[: self._owed])
                 held = []
         if check.pending_alarm and not halt.is_set():  # too few frames came to settle the mismatch
-            self._frame_loops[-1].require_frames()
+            self.frame_loops[-1].require_frames()
             return check.pending_alarm
         if self._owed:
             self._write([])
             if halt.is_set():
                 raise Halted("The session was paused")
-            self._frame_loops[-1].require_frames()
+            self.frame_loops[-1].require_frames()
         return None
 
     @property
     def _owed(self) -> int:
-        return self._opened.session.stop_at(self._angle_deg).owed
+        return self.opened.session.stop_at(self.angle_deg).owed
 
     def _next_moment(self, seconds: float, halt: threading.Event) -> Observations | None:
         """One good frame from each camera, taken from now on; or None if none comes in time."""
         judged = [time.monotonic()] * len(self._steadiness)  # for each camera, frames from before this are done with
-        fps = min(frame_loop.feed.fps for frame_loop in self._frame_loops)
+        fps = min(frame_loop.feed.fps for frame_loop in self.frame_loops)
         good: list[list[Observation]] = [[] for _ in self._steadiness]
-        for _ in self._frame_loops[0].observations(seconds, halt):
-            for index, frame_loop in enumerate(self._frame_loops):
+        for _ in self.frame_loops[0].observations(seconds, halt):
+            for index, frame_loop in enumerate(self.frame_loops):
                 for observation in frame_loop.recent:
                     if observation.frame.earliest > judged[index]:
                         judged[index] = observation.frame.earliest
@@ -134,28 +131,28 @@ class StopRecording:
         else:
             self._tally[camera][ACQUIRED] += 1
         if rejection:
-            self._on_advice(rejection.advice)
+            self.on_advice(rejection.advice)
         return not rejection
 
     def _note_failure(self, camera: CameraName, observation: Observation, reason: str) -> None:
         self._tally[camera][reason] += 1
-        session = self._opened.session
-        kept = [shot.camera for shot in session.stop_at(self._angle_deg).refused] + [each[0] for each in self._refused]
+        session = self.opened.session
+        kept = [shot.camera for shot in session.stop_at(self.angle_deg).refused] + [each[0] for each in self._refused]
         if session.keep_refused and kept.count(camera) < session.frames:
             self._refused.append((camera, observation, reason))
 
     def _write(self, moments: Sequence[Observations]) -> None:
-        session, images = self._opened.session.with_tally(self._angle_deg, self._tally), {}
+        session, images = self.opened.session.with_tally(self.angle_deg, self._tally), {}
         for camera, observation, reason in self._refused:
             shot = self._shot(session, camera, observation, reason)
-            session, images[shot.file] = session.with_refused(self._angle_deg, shot), observation.frame.image
+            session, images[shot.file] = session.with_refused(self.angle_deg, shot), observation.frame.image
         for moment in moments:
-            shots = [self._shot(session, each.name, seen) for each, seen in zip(self._frame_loops, moment, strict=True)]
+            shots = [self._shot(session, each.name, seen) for each, seen in zip(self.frame_loops, moment, strict=True)]
             images |= {shot.file: seen.frame.image for shot, seen in zip(shots, moment, strict=True)}
-            session = session.with_take(self._angle_deg, shots)
-        self._opened.save(session.with_equipment(self._equipment()) if images else session, images)
+            session = session.with_take(self.angle_deg, shots)
+        self.opened.save(session.with_equipment(self.equipment()) if images else session, images)
         self._tally, self._refused = {camera: Counter() for camera in self._tally}, []
-        self._on_advice(None)
+        self.on_advice(None)
 
     def _shot(
         self, session: Session, camera: CameraName, observation: Observation, refused: str | None = None
@@ -166,7 +163,7 @@ class StopRecording:
         return StoredFrame(
             file=session.next_file(camera),
             camera=camera,
-            stage_deg=round(self._stage_deg, 3),
+            stage_deg=round(self.stage_deg, 3),
             yaw_deg=round(gaze.yaw_deg, 2) if gaze else None,
             pitch_deg=round(gaze.pitch_deg, 2) if gaze else None,
             exposure_ms=observation.frame.exposure_ms,

@@ -1,7 +1,5 @@
 """The recorded sessions of one data folder: their list, roster, labels and export. Nothing here needs the rig."""
 
-import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +18,7 @@ from sidelong.station.people import People
 from sidelong.store.datasets.captures import RECORD, Captures, DamagedSession, manifest_of
 from sidelong.store.datasets.manifest import NAME
 from sidelong.store.datasets.session import CapturePlan, Label, Session, Side, Stop, pseudonym
-from sidelong.store.files import DRAFT, private_folder, put_in_place, write_private
+from sidelong.store.files import draft_folder, put_in_place, write_private
 from sidelong.store.formats.images import read_image
 from sidelong.validation import Strict
 from sidelong.visualisation.overlay import overlay
@@ -30,16 +28,8 @@ def overview(session: Session | DamagedSession) -> dict[str, Any]:
     head = {"id": session.id, "person": session.person, "subject": session.subject}
     if isinstance(session, DamagedSession):
         time = datetime.strptime(session.id[:15], "%Y%m%d-%H%M%S").replace(tzinfo=timezone.utc).isoformat()
-        nothing: dict[str, Any] = {
-            "eye": "",
-            "visit": None,
-            "fields": {},
-            "frames": 0,
-            "owed": 0,
-            "images": 0,
-            "stops": [],
-        }
-        return head | nothing | {"time": time, "damaged": session.why}
+        nothing: dict = {"eye": "", "visit": None, "fields": {}, "frames": 0, "owed": 0, "images": 0, "stops": []}
+        return {**head, **nothing, "time": time, "damaged": session.why}
     return head | {
         "eye": session.eye,
         "visit": session.visit,
@@ -246,13 +236,10 @@ class Study:
         if self.captures.root.parent.resolve() in folder.resolve().parents:
             raise InputError(f"{folder} is inside the data folder, where no erasure would reach it; choose another")
         files, folder = self.exported_files(actor), folder.resolve()
-        draft = Path(tempfile.mkdtemp(dir=private_folder(folder.parent), prefix=DRAFT))
-        try:
+        with draft_folder(folder.parent) as draft:
             for name, content in files.items():
                 write_private(draft / name, content_of(content))
             put_in_place(draft, folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _subject_fields(sessions: Sequence[Session]) -> dict[str, str]:

@@ -7,9 +7,8 @@ from fastapi import FastAPI, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from sidelong.station.capture.recorder import Recorder
 from sidelong.station.capture.service import Capturing, Session, Side, StageCalibration
-from sidelong.station.capture.study import Occasion, Relabelling, RosterEntry, Study
+from sidelong.station.capture.study import Occasion, Relabelling, RosterEntry
 from sidelong.validation import Angle, Strict
 from sidelong.web.access import OPERATOR, Actor
 from sidelong.web.routes.live import jpeg_response
@@ -38,16 +37,13 @@ def zip_response(content: Iterator[bytes], name: str) -> Response:
     return StreamingResponse(content, media_type="application/zip", headers=saving)
 
 
-def add_routes(app: FastAPI, capturing: Capturing, recorder: Recorder) -> None:
-    _add_recording(app, capturing, recorder)
-    _add_sessions(app, capturing, capturing.study)
-    _add_stage(app, capturing)
+def add_routes(app: FastAPI, capturing: Capturing) -> None:
+    recorder, study = capturing.recorder, capturing.study
 
-
-def _add_recording(app: FastAPI, capturing: Capturing, recorder: Recorder) -> None:
     @app.post("/api/captures", openapi_extra=OPERATOR)
     def start(new: NewSession) -> dict[str, str]:
-        return {"id": capturing.start(new.subject, new.eye, new.consent, new.angles, new.frames, new.visit, new.fields)}
+        plan = study.config.plan(new.angles, new.frames)
+        return {"id": recorder.start(new.subject, new.eye, plan, new.consent, new.visit, new.fields)}
 
     @app.post("/api/captures/pause", status_code=204, openapi_extra=OPERATOR)
     def pause() -> None:
@@ -76,8 +72,6 @@ def _add_recording(app: FastAPI, capturing: Capturing, recorder: Recorder) -> No
     def cancel_redo(session_id: str) -> None:
         recorder.cancel_retakes(session_id)
 
-
-def _add_sessions(app: FastAPI, capturing: Capturing, study: Study) -> None:
     @app.get("/api/captures", openapi_extra=OPERATOR)
     def sessions(skip: Skip = 0, limit: Limit = 100) -> list[dict[str, Any]]:
         """The newest first."""
@@ -85,7 +79,7 @@ def _add_sessions(app: FastAPI, capturing: Capturing, study: Study) -> None:
 
     @app.get("/api/captures/{session_id}", openapi_extra=OPERATOR)
     def session(session_id: str) -> Session:
-        return capturing.session(session_id)
+        return study.captures.read(session_id)
 
     @app.patch("/api/captures/{session_id}", openapi_extra=OPERATOR)
     def relabel(session_id: str, change: Relabelling, actor: Actor) -> Session:
@@ -122,8 +116,6 @@ def _add_sessions(app: FastAPI, capturing: Capturing, study: Study) -> None:
     def export(actor: Actor) -> Response:
         return zip_response(capturing.export(actor), "study")
 
-
-def _add_stage(app: FastAPI, capturing: Capturing) -> None:
     @app.post("/api/stage/home", status_code=204, openapi_extra=OPERATOR)
     def home() -> None:
         """May swing the arm past its limits: nobody must be seated."""
@@ -132,7 +124,7 @@ def _add_stage(app: FastAPI, capturing: Capturing) -> None:
     @app.post("/api/stage/confirm", status_code=204, openapi_extra=OPERATOR)
     def confirm(placed: AtAngle) -> None:
         """The operator has put a manual stage at the angle that it asks for."""
-        capturing.confirm(placed.angle_deg)
+        capturing.arm.confirm(placed.angle_deg)
 
     @app.post("/api/stage/calibrate", openapi_extra=OPERATOR)
     def calibrate(sweep: Sweep) -> StageCalibration:

@@ -17,17 +17,17 @@ from sidelong.station.live.service import Live, Sitting
 from sidelong.validation import Strict
 from sidelong.web.access import DOOR, OPERATOR, Actor, Caller
 
-Camera = Literal["moving", "frontal"] | None
+CameraChoice = Literal["moving", "frontal"] | None
 DOOR_EVENTS = ("verify", "identify")
 LIVE_PERIOD_S = 0.125
 EVENT_POLL_S, KEEP_ALIVE_S = 0.03, 5.0
 
 
-class Person(Strict):
+class VerifyRequest(Strict):
     name: str
 
 
-class PersonsEye(Person):
+class EnrolRequest(VerifyRequest):
     eye: Literal["left", "right"] | None = None
     afresh: bool = Field(False, description="Replace this eye's views, in place of adding to them")
     consent: str | None = None
@@ -75,11 +75,11 @@ def add_routes(app: FastAPI, live: Live, attempts: LiveRequests) -> None:
         return live.state()
 
     @app.get("/api/frame.jpg", openapi_extra=OPERATOR)
-    def frame(overlay: bool = True, camera: Camera = None) -> Response:
+    def frame(overlay: bool = True, camera: CameraChoice = None) -> Response:
         return jpeg_response(live.picture(camera, "overlay" if overlay else "plain"))
 
     @app.get("/api/strip.jpg", openapi_extra=OPERATOR)
-    def strip(camera: Camera = None) -> Response:
+    def strip(camera: CameraChoice = None) -> Response:
         return jpeg_response(live.picture(camera, "strip"))
 
     @app.get("/api/events", openapi_extra=DOOR)
@@ -89,11 +89,11 @@ def add_routes(app: FastAPI, live: Live, attempts: LiveRequests) -> None:
         return StreamingResponse(_event_lines(live, only), media_type="text/event-stream")
 
     @app.post("/api/enroll", openapi_extra=OPERATOR)
-    def enroll(who: PersonsEye, actor: Actor) -> Enrolment:
+    def enroll(who: EnrolRequest, actor: Actor) -> Enrolment:
         return attempts.enrol(who.name, who.eye or "", actor, who.afresh, who.consent)
 
     @app.post("/api/verify", openapi_extra=DOOR)
-    def verify(who: Person, actor: Actor) -> Verdict:
+    def verify(who: VerifyRequest, actor: Actor) -> Verdict:
         return attempts.recognise(who.name, actor)
 
     @app.post("/api/identify", openapi_extra=DOOR)

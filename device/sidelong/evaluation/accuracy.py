@@ -1,0 +1,165 @@
+"""A report's main figures: verification, identification (as in NIST's IREX), failures to acquire, and attacks."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.evaluation.pairs import REFUSED, Pairs, eyes_of, grouped
+from sidelong.evaluation.protocol import EvaluationProtocol
+from sidelong.evaluation.rates import d_prime, det_curve, det_points, eer, fnmr_at, histogram, rates, share
+from sidelong.evaluation.scoring import SystemResults, mean_errors
+from sidelong.recognition.decision.threshold import threshold_for
+from sidelong.recognition.liveness.gates import ATTACKS
+
+FIXED_FMRS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+WORST = 8
+FIXED_FPIRS = (1e-1, 1e-2, 1e-3, 1e-4)
+MAX_RANKS = 50
+MAX_COMPARISONS = 5_000_000  # in a set too large for all pairs, the probes are sampled down to this
+
+
+def verification(run: SystemResults, pairs: Pairs, threshold: float) -> dict[str, Any]:
+    impostors = pairs.distance[pairs.impostor]
+    # A rate is given only where the set has enough impostor pairs to show it.
+    measurable = [rate for rate in FIXED_FMRS if rate * len(impostors) >= 1]
+    curve = det_curve(pairs) if measurable and pairs.measurable else None
+    settings = measurable if run.calibrated else []
+    return {
+        "threshold": threshold,
+        "calibrated": run.calibrated,
+        **rates(pairs, threshold),
+        "eer_compared": eer(pairs.where(pairs.compared)),
+        "fnmr_at_fmr": {f"{rate:.0e}": fnmr_at(*curve, rate) for rate in measurable if curve},
+        "fmr_at_setting": {f"{rate:.0e}": float(np.mean(impostors <= threshold_for(rate))) for rate in settings},
+        "d_prime": d_prime(pairs),
+        **{f"mask_{name}": mean for name, mean in mean_errors([outcome.mask for outcome in run.outcomes]).items()},
+        "worst_genuine": _worst(run, pairs.where(pairs.genuine & pairs.compared), sign=-1),
+        "worst_impostor": _worst(run, pairs.where(pairs.impostor), sign=1),
+        "det": det_points(pairs),
+        "histogram": histogram(pairs),
+    }
+
+
+def _worst(run: SystemResults, pairs: Pairs, sign: int) -> list[dict[str, Any]]:
+    worst = pairs.where(np.argsort(sign * pairs.distance, kind="stable")[:WORST])
+    return [
+        {"paths": [str(run.rows[first].path), str(run.rows[second].path)], "distance": float(distance)}
+        for first, second, distance in zip(worst.first, worst.second, worst.distance, strict=True)
+    ]
+
+
+def failures(run: SystemResults, protocol: EvaluationProtocol) -> dict[str, Any]:
+    """Counts failures to acquire (a bona fide image is refused) and to enrol (all an eye's enrolment images are)."""
+    refused = [(row, outcome.refusal) for row, outcome in zip(run.rows, run.outcomes, strict=True) if outcome.refusal]
+    enrolments = grouped(np.flatnonzero(protocol.enrolled), protocol.eyes[protocol.enrolled]).values()
+    images, eyes = protocol.bona_fide, np.array([its[0] for its in enrolments], int)
+    unenrolled = np.array([not run.usable[its].any() for its in enrolments], bool)
+    return {
+        **share("failure_to_acquire", Pairs.between(run.rows, images, images), ~run.usable[images]),
+        **share("failure_to_enrol", Pairs.between(run.rows, eyes, eyes), unenrolled),
+        "refusals": dict(Counter(refusal.reason for _, refusal in refused).most_common()),
+        "refused": [{"path": str(row.path), **vars(refusal)} for row, refusal in refused],
+    }
+
+
+def _closest_to_victims(run: SystemResults, attacks: Array, bona_fide: Array) -> Array:
+    """For each row that is an attack, the distance to the nearest bona fide image of its eye. NaN if there is none."""
+    eyes, usable = eyes_of(run.rows), bona_fide[run.usable[bona_fide]]
+    references = grouped(usable, eyes[usable])
+    pairs = [(attack, reference) for attack in attacks for reference in references.get(eyes[attack], ())]
+    tried = run.scored(Pairs.between(run.rows, *np.array(pairs, np.int32).reshape(-1, 2).T))
+    closest = np.full(len(run.rows), np.nan)
+    np.fmin.at(closest, tried.first, tried.distance)
+    return closest
+
+
+def presentation_attacks(run: SystemResults, threshold: float) -> dict[str, Any]:
+    """Measures presentation attack detection, in the terms of ISO/IEC 30107-3."""
+    kinds, every = np.array([row.presentation for row in run.rows]), np.arange(len(run.rows))
+    images, live = Pairs.between(run.rows, every, every), kinds == "live"
+    flagged = np.array([bool(o.refusal and o.refusal.reason in ATTACKS) for o in run.outcomes])
+    no_response = ~run.usable & ~flagged  # refused for its quality
+    closest = _closest_to_victims(run, every[~live], every[live])
+
+    def of(chosen: Array) -> dict[str, Any]:
+        with_victim = chosen & ~np.isnan(closest)
+        accepted = closest[with_victim] <= threshold
+        return {
+            "presentations": int(chosen.sum()),
+            "usable": int(run.usable[chosen].sum()),
+            **share("apcer", images.where(chosen), run.usable[chosen]),
+            "apnrr": float(no_response[chosen].mean()),
+            "with_victim": len(accepted),
+            "accepted_as_victim": int(accepted.sum()),
+            **share("iapar", images.where(with_victim), accepted),
+        }
+
+    by_kind = {kind: of(kinds == kind) for kind in sorted(set(kinds[~live].tolist()))}
+    return {
+        "bona_fide": int(live.sum()),
+        "called_false": int(flagged[live].sum()),
+        **share("bpcer", images.where(live), flagged[live]),
+        "bpnrr": float(no_response[live].mean()) if live.any() else None,
+        "apcer": max((its["apcer"] for its in by_kind.values()), default=None),  # the standard's: the worst kind
+        "kinds": by_kind,
+        "usable_attacks": [str(run.rows[row].path) for row in every[~live & run.usable]],
+    }
+
+
+@dataclass(frozen=True)
+class Searches:
+    probes: Array  # row numbers
+    own: Array  # the eye of each
+    gallery: Array  # the eyes that were enrolled
+    references: int  # images in the gallery
+    distances: Array  # probes x gallery: to the eye's closest image, or REFUSED
+
+
+def searches_of(run: SystemResults, protocol: EvaluationProtocol) -> Searches:
+    probes, usable = protocol.searches, np.flatnonzero(protocol.enrolled & run.usable)
+    if run.matrix is None and len(probes) > (most := MAX_COMPARISONS // max(len(usable), 1)):
+        probes = np.sort(np.random.default_rng(0).choice(probes, most, replace=False))
+    table = np.nan_to_num(run.between(probes, usable), nan=REFUSED)
+    columns = grouped(np.arange(len(usable)), protocol.eyes[usable])
+    closest = np.array([table[:, its].min(1) for its in columns.values()]).reshape(len(columns), len(probes)).T
+    return Searches(probes, protocol.eyes[probes], np.array(list(columns), int), len(usable), closest)
+
+
+def identification(run: SystemResults, protocol: EvaluationProtocol, searches: Searches) -> dict[str, Any] | None:
+    """Searches with each probe twice: with its own eye in the gallery (mated), and without (non-mated).
+
+    A refused probe, or an eye that failed to enrol, is a miss at every rank and threshold.
+    """
+    has_mate = np.isin(searches.own, protocol.eyes[protocol.enrolled])
+    if len(searches.gallery) < 2 or not has_mate.any():
+        return None
+    is_mate = searches.own[:, None] == searches.gallery
+    to_mate, to_others = (np.where(side, searches.distances, REFUSED) for side in (is_mate, ~is_mate))
+    mate = to_mate.min(1)
+    ranks = np.where(mate < REFUSED, 1 + (to_others <= mate[:, None]).sum(1), np.inf)[has_mate]
+
+    rows, distance = np.r_[searches.probes[has_mate], searches.probes], np.r_[mate[has_mate], to_others.min(1)]
+    trials = replace(Pairs.between(run.rows, rows, rows, distance), genuine=np.arange(len(rows)) < has_mate.sum())
+    mated, non_mated = trials.where(trials.genuine), trials.where(trials.impostor)
+    curve, threshold = det_points(trials), threshold_for(comparisons=searches.references)
+    at_threshold = {
+        "threshold": threshold,
+        **share("fnir", mated, mated.distance > threshold),
+        **share("fpir", non_mated, non_mated.distance <= threshold),
+    }
+    return {
+        "gallery_eyes": len(searches.gallery),
+        "gallery_images": searches.references,
+        "mated_searches": len(mated),
+        "non_mated_searches": len(non_mated),
+        **share("rank_1", mated, ranks == 1),
+        "cmc": [float(np.mean(ranks <= rank)) for rank in range(1, min(len(searches.gallery), MAX_RANKS) + 1)],
+        "fnir_at_fpir": {
+            f"{rate:.0e}": fnmr_at(*det_curve(trials), rate) for rate in FIXED_FPIRS if rate * len(non_mated) >= 1
+        },
+        "at_default": at_threshold if run.calibrated else None,
+        "det": curve and {"fpir": curve["fmr"], "fnir": curve["fnmr"]},
+    }
