@@ -18,8 +18,7 @@ from sidelong.baselines.correction import (
 from sidelong.baselines.features import EuclideanMatcher, Features
 from sidelong.baselines.iris_code import WAVELENGTH, HammingMatcher, iris_code
 from sidelong.baselines.models import Models, with_margin
-from sidelong.baselines.names import RECIPES
-from sidelong.baselines.pipelines import corrected, gabor_features, masked, network_input, read
+from sidelong.baselines.pipelines import RECIPES, corrected, gabor_features, masked, network_input, read
 from sidelong.baselines.regions import Regions, improved, regions_of
 from sidelong.baselines.rubber_sheet import COLUMNS, ROWS, circles_of, hough_circle, rubber_sheet
 from sidelong.evaluation.scoring import mask_errors

@@ -9,12 +9,43 @@ from sidelong.baselines.correction import by_ellipse, by_rotation, searched_gaze
 from sidelong.baselines.features import Features
 from sidelong.baselines.iris_code import iris_code
 from sidelong.baselines.models import Models, Segmenter, part_of_eye
-from sidelong.baselines.names import RECIPES, TRUE_ANGLE, Recipe
 from sidelong.baselines.regions import Regions, improved, regions_of
 from sidelong.baselines.rubber_sheet import circles_of, rubber_sheet
 from sidelong.recognition.quality.gates import Refusal
 
+TRUE_ANGLE = "true-angle"
+CORRECTIONS = ("knn", "integrodifferential", "ellipse")
+INPUTS = ("full-eye", "zoomed-iris", "iris-only", "no-iris", "normalised")
+WHOLE_EYE = ("full-eye", "zoomed-iris", "no-iris")  # these show skin, lids or lashes
 NO_RING = Refusal("no_ring", "rings_in_mask", 0, 1, "The mask shows no iris round a pupil.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    training: str = "heterogeneous"  # the angles that its segmenter learnt from; or "homogeneous" or "frontal"
+    corrected: bool = False
+    gaze: str = "knn"  # one of CORRECTIONS, or TRUE_ANGLE
+    part: str | None = None  # one of INPUTS, for the triplet network; None for the Gabor code
+    unet: bool = False  # in place of RefineNet
+
+
+_CORRECTED = {f"corrected-{training}": training for training in ("homogeneous", "heterogeneous", "frontal")}
+TRIPLETS = {f"triplet-{part}": Recipe(part=part) for part in INPUTS} | {
+    "triplet-zoomed-corrected": Recipe(corrected=True, part="zoomed-iris")
+}
+RECIPES = {
+    "improved-homogeneous": Recipe("homogeneous"),
+    f"improved-homogeneous:{TRUE_ANGLE}": Recipe("homogeneous", gaze=TRUE_ANGLE),
+    "improved-heterogeneous": Recipe(),
+    "improved-heterogeneous:unet": Recipe(unet=True),
+    **{name: Recipe(training, corrected=True) for name, training in _CORRECTED.items()},
+    **{
+        f"{name}:{gaze}": Recipe(training, corrected=True, gaze=gaze)
+        for name, training in _CORRECTED.items()
+        for gaze in (*CORRECTIONS, TRUE_ANGLE)
+    },
+    **TRIPLETS,
+}
 
 
 @dataclass(frozen=True)

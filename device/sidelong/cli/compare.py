@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Fmr, Models, NoLiveness, Status, open_pipeline, show
-from sidelong.cli.frames import UNCHECKED, read_reporting
+from sidelong.cli.common import UNCHECKED, AsJson, Fmr, Models, NoLiveness, Status, open_pipeline, read_reporting, show
 
 
 def compare(

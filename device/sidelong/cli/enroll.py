@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Eye, Jobs, Models, Side, Status, open_pipeline, show
-from sidelong.cli.frames import read_reporting
+from sidelong.cli.common import AsJson, Eye, Jobs, Models, Side, Status, open_pipeline, read_reporting, show
 from sidelong.cli.gallery_options import BadgeOption, ConsentOption, EndsOption, GalleryOptions, actor
 from sidelong.errors import InputError
 

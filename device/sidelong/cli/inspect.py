@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidelong.cli.common import AsJson, Images, Models, NoLiveness, Status, open_pipeline, show, warn
-from sidelong.cli.frames import UNCHECKED
+from sidelong.cli.common import UNCHECKED, AsJson, Images, Models, NoLiveness, Status, open_pipeline, show, warn
 from sidelong.errors import InputError
 from sidelong.timing import Stopwatch
 

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from sidelong.cli.common import AsJson, Fmr, Images, Jobs, Models, Name, Status, open_pipeline, show
-from sidelong.cli.frames import read_reporting
+from sidelong.cli.common import AsJson, Fmr, Images, Jobs, Models, Name, Status, open_pipeline, read_reporting, show
 from sidelong.cli.gallery_options import GalleryOptions, actor
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from sidelong.arrays import Array
 from sidelong.baselines.ablations import ABLATIONS
 from sidelong.baselines.features import EuclideanMatcher
 from sidelong.baselines.iris_code import HammingMatcher
-from sidelong.baselines.names import RECIPES, TRUE_ANGLE, WHOLE_EYE
-from sidelong.baselines.pipelines import NO_RING, prepared, read
+from sidelong.baselines.pipelines import NO_RING, RECIPES, TRUE_ANGLE, WHOLE_EYE, prepared, read
 from sidelong.baselines.rubber_sheet import circles_of
 from sidelong.errors import InputError
 from sidelong.evaluation.report.provenance import bundle_record, sha256_of

@@ -13,7 +13,7 @@ from sidelong.arrays import Array
 from sidelong.baselines.ablations import AblatedPipeline
 from sidelong.baselines.correction import NearestGaze
 from sidelong.baselines.models import Models, StandIn, StudyNetwork
-from sidelong.baselines.names import TRIPLETS
+from sidelong.baselines.pipelines import TRIPLETS
 from sidelong.errors import InputError
 from sidelong.evaluation.report.provenance import sha256_of
 from sidelong.inference.bundle import load_bundle

@@ -21,6 +21,9 @@ from sidelong.store.datasets.manifest import Row
 from sidelong.store.samples import best_sample
 from sidelong.visualisation.overlay import iris_mask, overlay, thumbnail
 
+if TYPE_CHECKING:
+    from sidelong.evaluation.baseline_system import BaselineReader
+
 
 class PipelineReader:
     calibrated = True
@@ -51,10 +54,6 @@ class PipelineReader:
         if not reading.geometry:
             return thumbnail(image, np.array(image.shape[::-1]) / 2, max(image.shape) / 2.8)
         return thumbnail(overlay(image, reading), reading.geometry.iris.centre, reading.geometry.iris.major)
-
-
-if TYPE_CHECKING:
-    from sidelong.evaluation.baseline_system import BaselineReader
 
 
 def _is_baseline(pipeline: str | Variant) -> bool:

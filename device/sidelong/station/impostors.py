@@ -19,7 +19,7 @@ from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.files import write_private
-from sidelong.store.formats.impostor_scores import read_scores, scores_to_bytes
+from sidelong.store.formats.self_checks import read_scores, scores_to_bytes
 
 log = logging.getLogger(__name__)
 FILE = "impostor-scores.json"

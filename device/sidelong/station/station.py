@@ -19,7 +19,7 @@ from sidelong.rig.outputs.output import Grant
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.arm import Arm
 from sidelong.station.attempts import AttemptService
-from sidelong.station.capture.assembly import assemble_capturing
+from sidelong.station.capture.service import assemble_capturing
 from sidelong.station.config import RigConfig
 from sidelong.station.events import Events
 from sidelong.station.health import Health

@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sidelong.arrays import Array
-from sidelong.baselines.names import CORRECTIONS
-from sidelong.baselines.pipelines import corrected, estimate_yaw, segmented
+from sidelong.baselines.pipelines import CORRECTIONS, corrected, estimate_yaw, segmented
 from sidelong.errors import InputError
 from sidelong.evaluation.study_models import REFINENET, UNET, load_study_models, refinenet_at
 from sidelong.visualisation import plots

@@ -1,7 +1,7 @@
 """Tests each of the segmentation paper's conclusions against a study's results."""
 
 from sidelong.baselines.correction import PRIMARY
-from sidelong.baselines.names import TRUE_ANGLE
+from sidelong.baselines.pipelines import TRUE_ANGLE
 from sidelong.evaluation.study_models import REFINENET, UNET, refinenet_at
 from sidelong_training.studies.baselines import mean
 from sidelong_training.studies.report import NO_VALUE, Claim, mean_at

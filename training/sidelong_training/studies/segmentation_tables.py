@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import KFold, cross_val_predict
 
 from sidelong.baselines.correction import PRIMARY, nearest_neighbour
-from sidelong.baselines.names import CORRECTIONS, TRUE_ANGLE
+from sidelong.baselines.pipelines import CORRECTIONS, TRUE_ANGLE
 from sidelong.evaluation.breakdowns import Curve
 from sidelong.evaluation.study_models import REFINENET, UNET, refinenet_at
 from sidelong_training.studies.baselines import DEFAULT, Curves, mean

@@ -7,8 +7,15 @@ from typing import Any
 from sidelong.baselines.correction import mask_measures
 from sidelong.baselines.features import Features
 from sidelong.baselines.iris_code import HammingMatcher
-from sidelong.baselines.names import CORRECTIONS, TRUE_ANGLE
-from sidelong.baselines.pipelines import MaskedImage, corrected, estimate_yaw, gabor_features, masked
+from sidelong.baselines.pipelines import (
+    CORRECTIONS,
+    TRUE_ANGLE,
+    MaskedImage,
+    corrected,
+    estimate_yaw,
+    gabor_features,
+    masked,
+)
 from sidelong.baselines.regions import improved
 from sidelong.evaluation.rates import eer
 from sidelong.evaluation.scoring import MaskErrors, mask_errors, mean_errors, scored

@@ -12,8 +12,7 @@ from sidelong.baselines.correction import mask_measures
 from sidelong.baselines.features import EuclideanMatcher, Features
 from sidelong.baselines.iris_code import HammingMatcher
 from sidelong.baselines.models import Models, with_margin
-from sidelong.baselines.names import TRIPLETS
-from sidelong.baselines.pipelines import corrected, network_input, read, segmented
+from sidelong.baselines.pipelines import TRIPLETS, corrected, network_input, read, segmented
 from sidelong.errors import InputError
 from sidelong.evaluation.breakdowns import stops
 from sidelong.evaluation.pairs import numbered

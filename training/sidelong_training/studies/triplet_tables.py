@@ -1,6 +1,6 @@
 """The triplet paper's figures and conclusions, from a study's results."""
 
-from sidelong.baselines.names import INPUTS, TRIPLETS
+from sidelong.baselines.pipelines import INPUTS, TRIPLETS
 from sidelong.evaluation.breakdowns import Curve
 from sidelong_training.studies.baselines import DEFAULT, Curves
 from sidelong_training.studies.report import NO_VALUE, Claim, StudyTable, mean_at

@@ -18,7 +18,7 @@ from sidelong.recognition.patterns.flat_field import MEMORY, MIN_EYES, MIN_STREN
 from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.store.files import write_private
-from sidelong.store.formats.camera_pattern import CameraPattern, pattern_to_bytes, read_pattern
+from sidelong.store.formats.self_checks import CameraPattern, pattern_to_bytes, read_pattern
 
 log = logging.getLogger(__name__)
 FOLDER = "camera-patterns"
