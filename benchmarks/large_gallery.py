@@ -25,10 +25,10 @@ from sidelong.station.attempts import AttemptService
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.formats.images import read_image
 from sidelong.store.formats.templates import template_to_bytes
-from sidelong.store.gallery.databases.database import Access, Transaction
+from sidelong.store.gallery.database import Access
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Person
-from sidelong.store.gallery.records import Records
+from sidelong.store.gallery.records import Person
+from sidelong.store.gallery.repository import Repository
 
 SIZES = (100_000, 300_000, 1_000_000)
 PROBES = 400  # of each set
@@ -53,18 +53,17 @@ def bystanders(donors: list[Template], first: int, count: int):
         yield Reference(f"Bystander {number:07}", "left", Template(donors[0].encoder, (code,), 0.0, 0.0))
 
 
-class Buffered(Transaction):
+class Buffered(Repository):
     """Collects the rows of new people, to be written a table at a time."""
 
-    execute = execute_many = None
-
-    def __init__(self, last_change: int) -> None:
-        self.tables, self._before = defaultdict(list), last_change
+    def __init__(self, real: Repository) -> None:
+        super().__init__(None, real.cipher)
+        self.tables, self._before = defaultdict(list), real.last_change()[0]
 
     def insert(self, table, rows):
         self.tables[table] += rows
 
-    def discard(self, *_):
+    def _delete(self, *_):
         pass
 
     def last_change(self):
@@ -75,16 +74,16 @@ def large_gallery(folder: Path, size: int, real: list[Reference], donors: list[T
     """A person for each view. Their ids rise, which makes the indexes cheap to build."""
     gallery = Gallery(folder)
     while (present := gallery.head_count()) < size:
-        with gallery.storage.source(Access.CHANGE) as stored:
-            new = Records(Buffered(first := stored.db.last_change()[0]), stored.sealer)
+        with gallery.transaction(Access.CHANGE) as stored:
+            new, first = Buffered(stored), stored.last_change()[0]
             views = bystanders(donors, present, min(size - present, 20_000)) if present else real
             for number, view in enumerate(views, first):
                 person = Person(str(UUID(int=number)), view.name)
                 new.add_view(person.id, view.eye, template_to_bytes(view.template), view.template, f"{number:024x}")
                 new.put(person)
-            stored.db.execute("PRAGMA cache_size = -300000")
-            for table, rows in new.db.tables.items():
-                stored.db.insert(table, rows)
+            stored._db.execute("PRAGMA cache_size = -300000")
+            for table, rows in new.tables.items():
+                stored.insert(table, rows)
     return gallery
 
 

@@ -17,10 +17,9 @@ from statistics import median
 
 from measures import row
 
-from sidelong.station.people import People
-from sidelong.station.upkeep import Upkeep
-from sidelong.store.gallery.sealing import make_key
-from sidelong.store.gallery.settings import GallerySettings
+from sidelong.station.people import People, Upkeep
+from sidelong.store.gallery.encryption import make_key
+from sidelong.store.gallery.storage import GallerySettings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from galleries import enrol, who
@@ -33,7 +32,7 @@ PEOPLE, REPEATS = 10, 20
 def following(stack, stations):
     stopping = threading.Event()
     for people in stations:
-        (thread := threading.Thread(target=people.keep_up, args=(stopping,))).start()
+        (thread := threading.Thread(target=Upkeep(people).run, args=(stopping,))).start()
         stack.callback(thread.join)
     stack.callback(stopping.set)
     return stopping
@@ -63,7 +62,7 @@ def reach(stations):
 
 def costs(server, stations):
     """The server's CPU time for each thing that a station does."""
-    upkeeps = [Upkeep(people.gallery, people.finish_erasures, people.label_sessions) for people in stations]
+    upkeeps = [Upkeep(people) for people in stations]
     steps = {
         "a station's look for changes, once a second": lambda at: upkeeps[at].step(),
         "an attempt": lambda at: who(stations[at].gallery, at % PEOPLE),

@@ -24,12 +24,12 @@ from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.sample import Sample
 from sidelong.station.attempts import AttemptService
 from sidelong.station.people import People
-from sidelong.store.gallery.databases.database import COLUMNS, Access
+from sidelong.store.gallery.database import Access
+from sidelong.store.gallery.encryption import make_key
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Details, Person
-from sidelong.store.gallery.records import seal_of
-from sidelong.store.gallery.sealing import make_key
-from sidelong.store.gallery.settings import GallerySettings
+from sidelong.store.gallery.records import Person
+from sidelong.store.gallery.repository import COLUMNS, Repository, signed_fields
+from sidelong.store.gallery.storage import GallerySettings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from postgres_server import Link, Server
@@ -40,8 +40,8 @@ ID, VIEW = "printf('00000000-0000-0000-0000-%012x', place - 1 + :by)", "printf('
 REPEATS = {
     "views": f"SELECT {VIEW}, {ID}, eye, encoder, digest, template FROM views",
     "sketches": f"SELECT {VIEW}, {ID}, eye, encoder, sketches FROM sketches",
-    "people": f"SELECT {ID}, 'Bystander ' || (place + :by), NULL, 0, NULL, NULL, x'', 'bystander ' || (place + :by), "
-    "place + :by FROM sketches",
+    "people": f"SELECT {ID}, 'Bystander ' || (place + :by), NULL, 0, NULL, NULL, NULL, x'', "
+    "'bystander ' || (place + :by), place + :by FROM sketches",
     "changes": f"SELECT place + :by, {VIEW}, {ID} FROM sketches",
 }
 
@@ -49,41 +49,41 @@ REPEATS = {
 def local_gallery(folder, size, real, donors):
     gallery = large_gallery(folder, min(DISTINCT, size), real, donors)
     while True:
-        with gallery.storage.source(Access.CHANGE) as records:
-            if (present := records.db.last_change()[0]) >= size:
+        with gallery.transaction(Access.CHANGE) as repo:
+            if (present := repo.last_change()[0]) >= size:
                 return Gallery(folder, jobs=1)
             for table, query in REPEATS.items():
                 statement = f"INSERT INTO {table} ({COLUMNS[table]}) {query} WHERE place > {REAL} AND place <= :end"
                 end = min(DISTINCT, REAL + size - present)
-                records.db.connection.execute(statement, {"by": present - REAL, "end": end})
+                repo._db.connection.execute(statement, {"by": present - REAL, "end": end})
 
 
-def sealed_rows(table, rows, sealer):
+def encrypted_rows(table, rows, cipher):
     if table == "people":
-        return [(*each[:6], seal_of(Person(*each[:2]), sealer), *each[7:]) for each in rows]
+        return [(*each[:7], cipher.sign(*signed_fields(Person(*each[:2]))), *each[8:]) for each in rows]
     if kind := {"views": "template", "sketches": "sketches"}.get(table):
-        return [(*head, sealer.seal(content, kind, head[1], head[2], head[0])) for *head, content in rows]
+        return [(*head, cipher.encrypt(content, kind, head[1], head[2], head[0])) for *head, content in rows]
     return rows
 
 
 def fill(server, schema, shared, local, size):
-    """The local gallery's first `size` people, sealed, into the server and into the copy."""
-    with shared.storage.source(Access.READ) as records:
-        sealer = records.sealer
+    """The local gallery's first `size` people, encrypted, into the server and into the copy."""
+    with shared.transaction(Access.READ) as repo:
+        cipher = repo.cipher
     for table in REPEATS:
         with ExitStack() as stack:
             cursor = stack.enter_context(psycopg.connect(server.url(schema))).cursor()
             cursor.execute(f"TRUNCATE {table}")  # which spares the write-ahead log
             loading = stack.enter_context(cursor.copy(f"COPY {table} ({COLUMNS[table]}) FROM STDIN (FORMAT binary)"))
-            types = {"people": "text text int8 int4 text text bytea text int8", "changes": "int8 text text"}
+            types = {"people": "text text int8 int4 text text text bytea text int8", "changes": "int8 text text"}
             loading.set_types(types.get(table, "text " * 4 + "bytea " * (1 + (table == "views"))).split())
             for start in range(0, size, FETCHED):
-                with local.storage.copy() as records:
-                    rows = records.db.select(table, "rowid > ? AND rowid <= ?", start, start + FETCHED)
-                for each in (rows := sealed_rows(table, rows, sealer)):
+                with local.snapshot() as repo:
+                    rows = repo._select(table, "rowid > ? AND rowid <= ?", start, start + FETCHED)
+                for each in (rows := encrypted_rows(table, rows, cipher)):
                     loading.write_row(each)
-                with shared.storage.local.transaction(Access.CHANGE) as copy:
-                    copy.insert(table, rows if start + FETCHED < size else [])
+                with shared._local.transaction(Access.CHANGE) as copy:
+                    Repository(copy).insert(table, rows if start + FETCHED < size else [])
     server.sql("ANALYZE")
 
 
@@ -126,7 +126,8 @@ def restart(server, schema, out, key, clock):
     """Others change people while the station is off."""
     other = Gallery(out / "other", GallerySettings(server.url(schema), key))
     for number in range(CHANGED):
-        other.change(f"00000000-0000-0000-0000-{REAL + number:012x}", Details(suspended=True))
+        with other.transaction(Access.CHANGE) as repo:  # `change` would also fetch a whole copy
+            repo.put(repo.person(f"00000000-0000-0000-0000-{REAL + number:012x}").changed(suspended=True))
     with closing(Link(server)) as link:
         start = clock()
         Gallery(out / "shared", GallerySettings(server.url(schema, port=link.port), key)).search.refresh()
@@ -151,7 +152,7 @@ def main(real_set, out, size=1_000_000):
         }
         fill(server, schema, shared := stations["shared"].gallery, local, size)
         start = clock()
-        shared.storage.catch_up()
+        shared.catch_up()
         row("a first fetch", f"{FETCHED / (clock() - start):,.0f} views a second")
         for kind, people in stations.items():
             start = clock()

@@ -50,7 +50,7 @@ def station(out: Path, cameras: list[str], data: str, living: bool = False) -> I
     (rig := out / "rig.toml").write_text(f'port = {PORT}\ndata = "{data}"\n{tables}')
     with subprocess.Popen([*SIDELONG, "serve", "--config", rig], stderr=subprocess.PIPE) as process:
         assert b"Listening" in process.stderr.readline()
-        headers = {"Authorization": f"Bearer {(out / data / 'token').read_text()}"}
+        headers = {"Authorization": f"Bearer {link_token(out / data)}"}
         try:
             yield (
                 httpx.Client(base_url=f"http://127.0.0.1:{PORT}", headers=headers, trust_env=False, timeout=60),
@@ -58,6 +58,10 @@ def station(out: Path, cameras: list[str], data: str, living: bool = False) -> I
             )
         finally:
             process.terminate()
+
+
+def link_token(data: Path) -> str:
+    return subprocess.check_output([*SIDELONG, "link", "--data", data], text=True).strip().rpartition("=")[2]
 
 
 def frames(client: httpx.Client) -> int:
@@ -175,7 +179,7 @@ def flood(out: Path, tls: bool = False) -> None:
             while "Back end" not in log.read_text():
                 assert process.poll() is None
                 time.sleep(0.1)
-            headers = {"Authorization": f"Bearer {(out / 'flooded/token').read_text()}", "Connection": "close"}
+            headers = {"Authorization": f"Bearer {link_token(out / 'flooded')}", "Connection": "close"}
             client = httpx.Client(base_url=address, verify=trusted, headers=headers, trust_env=False, timeout=60)
             client.post("/api/enroll", json={"name": "Ann"}).raise_for_status()
             quiet, before = [client.post("/api/identify") for _ in range(5)], log.stat().st_size

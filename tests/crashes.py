@@ -19,6 +19,7 @@ from sidelong.station.station import Station
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.datasets.session import CapturePlan
 from sidelong.store.formats.images import read_image
+from sidelong.store.gallery.records import Details
 
 CAMERA = {"driver": "virtual", "fps": 100, "exposure": {"auto": False}}
 PLAN = CapturePlan(angles=(0,), frames=3)
@@ -100,6 +101,8 @@ def full(disk):
     data, filler, refusals = disk / "data", disk / "filler", []
     with station_at(data) as station:
         enrol(gallery := station.people.gallery, "Ann", 1), enrol(gallery, "Wilhelmina", 2)
+        secret = station.tokens.add("Door", "door")
+        eventually(lambda: station.health.report()["ok"] and station.live.screen()["show"] != "unavailable")
         session_id = station.recorder.start("Ann", "left", CapturePlan(angles=(0,), frames=6), consent=True)
         eventually(lambda: station.recorder.progress.session.shots)
         station.recorder.pause()
@@ -119,9 +122,14 @@ def full(disk):
             except Unavailable as error:
                 refusals.append(str(error))
         assert next(station.frame_loops["moving"].observations(30, threading.Event()))
+        assert "disk is full" in station.health.report()["problems"][0]
+        assert station.live.screen()["show"] == "unavailable"
+        station.tokens.revoke("Door"), gallery.change("Ann", Details(suspended=True))
+        assert not station.tokens.find(secret) and not gallery.tokens() and gallery.profile("Ann").suspended
         station.people.erase("Wilhelmina")
         assert b"Wilhelmina" not in gallery.path.read_bytes()
         filler.unlink()
+        eventually(lambda: station.health.report()["ok"])
         station.recorder.resume(session_id)
         assert ended(station).state == "done" and enrol(gallery, "Cy", 4).enrolled
     assert check(data, [["shots", session_id, 6]])[0] == {"Ann", "Cy"}

@@ -4,9 +4,13 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
+
+from sidelong.station.config import read_config
+from sidelong.station.tokens import Tokens
+from sidelong.store.gallery.gallery import Gallery
 
 QUICK_RIG = """
 data = "data"
@@ -50,8 +54,9 @@ def serving(rig, **options):
         while "Listening on" not in process.log:
             process.log += (line := process.stderr.readline())
             assert line, process.log
-        address = line.split()[2].rstrip(".")
-        process.link = f"{address}/?token={(rig.parent / 'data/token').read_text()}"
+        address, config = line.split()[2].rstrip("."), read_config(rig)
+        with closing(Gallery(config.data, config.gallery_settings)) as gallery:
+            process.link = f"{address}/?token={Tokens(gallery).new_link()}"
         yield process
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 import sqlite3
 import sys
+import time
 import warnings
 from contextlib import closing
 from dataclasses import replace
@@ -20,14 +21,17 @@ from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.sample import Sample
 from sidelong.station.attempts import AttemptService
-from sidelong.station.people import People
+from sidelong.station.people import People, Upkeep
 from sidelong.store.datasets.session import CapturePlan, Label
 from sidelong.store.formats.templates import template_to_bytes
-from sidelong.store.gallery.databases.database import Access
-from sidelong.store.gallery.person import Details, Person, new_id
-from sidelong.store.gallery.sealing import make_key
-from sidelong.store.gallery.settings import GallerySettings
+from sidelong.store.gallery import clock
+from sidelong.store.gallery.database import Access
+from sidelong.store.gallery.encryption import make_key
+from sidelong.store.gallery.exchange import import_part, read_export
+from sidelong.store.gallery.records import Details, Person, new_id
+from sidelong.store.gallery.storage import GallerySettings
 
+TO_1970 = 1 - time.time() / 86_400  # days
 MATCHER = Matcher("test", Calibration(3.87, 0.495))
 
 
@@ -41,7 +45,7 @@ def samples(*templates):
 
 
 def service(gallery, matcher=MATCHER):
-    return AttemptService(gallery, matcher, gallery.path.parent)
+    return AttemptService(gallery, matcher, gallery.data)
 
 
 def enrol(gallery, name, number, side="left", take=0, consent=None, **options):
@@ -63,11 +67,20 @@ def who(gallery, number, claim=None):
 def planted(gallery, views):
     """Stores (name, side, template)s past enrolment's rules, as an earlier release could."""
     people = {name: Person(new_id(), name) for name, _, _ in views}
-    with gallery.storage.source(Access.CHANGE) as records:
+    with gallery.transaction(Access.CHANGE) as records:
         for name, side, template in views:
             records.add_view(people[name].id, side, template_to_bytes(template), template)
         for person in people.values():
             records.put(person)
+
+
+def import_gallery(gallery, path, **options):
+    return import_part(gallery, read_export(path, gallery.settings.key), MATCHER, **options)
+
+
+def step(people):
+    """One round of what a running station does."""
+    Upkeep(people).step()
 
 
 def names(gallery):
@@ -125,8 +138,7 @@ class Site:
 
     def close(self):
         for people in self._opened:
-            if people.gallery.storage.server:
-                people.gallery.storage.server.close()
+            people.gallery.close()
 
 
 def sites(*kinds):
@@ -145,6 +157,20 @@ def captured(people, name):
     session = people.captures.create(label, CapturePlan(angles=(0,), frames=1), "I agree")
     (people.reports.begin(session, [people.captures.read(session)]) / "report.html").write_text(name)
     return session
+
+
+def damage(path, name):
+    """Overwrites the first page of that table or index."""
+    with closing(sqlite3.connect(path)) as db:
+        ((page,),) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (name,))
+    with path.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+
+
+def move_clock(monkeypatch, days):
+    """Puts the clock that the gallery reads that far from the true time."""
+    monkeypatch.setattr(clock, "time", SimpleNamespace(**vars(time) | {"time": lambda: time.time() + days * 86_400}))
 
 
 def killed_at(step, work):

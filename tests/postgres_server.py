@@ -27,7 +27,7 @@ def programs():
 
 
 class Server:
-    def __init__(self, *settings):
+    def __init__(self, *settings, standby_of=None):
         # PostgreSQL will not run as root.
         account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self._as = {"user": account.pw_uid, "group": account.pw_gid} if account else {}
@@ -36,6 +36,12 @@ class Server:
         with socket.create_server(("127.0.0.1", 0)) as spare:
             self.port = spare.getsockname()[1]
         self.process = None
+        if standby_of:
+            self.run(
+                "pg_basebackup", "-D", "data", "-R", "-N", "-c", "fast", "-d", standby_of.url("public", "postgres")
+            )
+            self.start()
+            return
         self.run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         self.start()
         self.sql(f"CREATE ROLE {ROLE} LOGIN")
@@ -109,8 +115,8 @@ class Server:
         self.sql(f"CREATE SCHEMA {(schema := 's' + secrets.token_hex(6))} AUTHORIZATION {ROLE}")
         return schema
 
-    def dump(self, schema):
-        return self.run("pg_dump", "--clean", "--schema", schema, self.url(schema, "postgres"))
+    def dump(self, schema, *options):
+        return self.run("pg_dump", "--clean", *options, "--schema", schema, self.url(schema, "postgres"))
 
     def load(self, dump):
         self.run("psql", "-v", "ON_ERROR_STOP=1", "--single-transaction", self.url("public", "postgres"), input=dump)

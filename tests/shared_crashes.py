@@ -17,11 +17,10 @@ from pathlib import Path
 from galleries import MATCHER, enrol, holding, shown
 from postgres_server import Link, Server
 from sidelong.errors import InputError, Unavailable
-from sidelong.station.people import People
-from sidelong.station.upkeep import Upkeep
+from sidelong.station.people import People, Upkeep
 from sidelong.store.gallery.check import check_gallery
-from sidelong.store.gallery.sealing import make_key
-from sidelong.store.gallery.settings import GallerySettings
+from sidelong.store.gallery.encryption import make_key
+from sidelong.store.gallery.storage import GallerySettings
 
 STATIONS = "abc"
 BLOWS = ("kill station", "kill server", "kill station", "cut")
@@ -67,7 +66,7 @@ def work(data, settings, facts):
     logging.disable()  # of every outage
     people, rng = People(data, settings=settings), random.Random()
     people.recover()
-    threading.Thread(target=people.keep_up, args=(threading.Event(),)).start()
+    threading.Thread(target=Upkeep(people).run, args=(threading.Event(),)).start()
     while True:
         try:
             act(people, facts, rng)
@@ -92,13 +91,13 @@ def killed(child):
 
 def check(stations, facts):
     for people in stations * 2:
-        Upkeep(people.gallery, people.finish_erasures, people.label_sessions).step()
+        Upkeep(people).step()
     eyes, trail = stations[0].gallery.eyes(), stations[0].gallery.trail()
     enrolled, removing = dict(facts.of("enrolled")), {number for (number,) in facts.of("removing")}
     present, removed = {(eye.name, eye.person, eye.views) for eye in eyes}, dict(facts.of("removed")[::-1])
     assert {(f"<{number}>", person, 1) for number, person in enrolled.items() if number not in removing} <= present
     assert len({eye.name for eye in eyes}) == len(eyes)
-    entries = Counter((entry.action, entry.person) for entry in trail if entry.action in ("enroll", "remove"))
+    entries = Counter((entry.action, entry.person) for entry in trail if entry.outcome in ("enrolled", "removed"))
     tags = Counter(entry.actor for entry in trail if entry.action in ("verify", "identify"))
     assert set(entries.values()) == set(tags.values()) == {1} and all(tag in tags for (tag,) in facts.of("audited"))
     assert all(("enroll", person) in entries for person in enrolled.values())
@@ -110,7 +109,7 @@ def check(stations, facts):
         assert people.gallery.eyes() == eyes and health.ok and not (health.waiting or health.unfinished_erasures)
         assert people.gallery.search.count == len(eyes)
         assert not holding(people.data, [f"<{number}>".encode() for number in removed])
-    assert check_gallery(stations[0].gallery, MATCHER, doubles=False).sound
+    assert check_gallery(stations[0].gallery, MATCHER, duplicates=False).sound
 
 
 def soak(root, blows):

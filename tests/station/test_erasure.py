@@ -15,10 +15,10 @@ from galleries import MATCHER, Site, captured, enrol, eye, holding, killed_at, n
 from sidelong.errors import Unavailable
 from sidelong.station.people import People
 from sidelong.store.formats.templates import template_to_bytes
-from sidelong.store.gallery.databases.database import Access
+from sidelong.store.gallery.database import Access
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Person, new_id
-from sidelong.store.gallery.records import sketches_of
+from sidelong.store.gallery.records import Person, new_id
+from sidelong.store.gallery.repository import sketches_of
 
 STORED = Path(__file__).parents[1] / "stored"
 site = sites("local", "shared")
@@ -30,7 +30,7 @@ def test_a_much_used_gallery_keeps_no_byte_of_those_erased_because_no_row_ever_m
         return [(content.find(trace) // 4096, content.rfind(trace) // 4096) for trace in traces]
 
     def use(steps, erasing):
-        with gallery.storage.source(Access.CHANGE) as records:
+        with gallery.transaction(Access.CHANGE) as records:
             for step in steps:
                 chosen = rng.choice(list(living)) if living and (erasing or rng.random() < 0.3) else new_id()
                 if chosen in living:
@@ -39,7 +39,7 @@ def test_a_much_used_gallery_keeps_no_byte_of_those_erased_because_no_row_ever_m
                     records.add_view(chosen, "", (content := rng.randbytes(16)) + bytes(4200), eye(1))
                     living[chosen] = [content]
                 if erasing:
-                    records.erase(chosen), gone.extend(living.pop(chosen))
+                    records.erase(chosen, gallery.entry("remove", "removed", "")), gone.extend(living.pop(chosen))
                 else:
                     records.put(Person(chosen, f"<{step}>{'X' * rng.randrange(150)}"))
                     living[chosen].append(f"<{step}>".encode())
@@ -139,7 +139,8 @@ def test_a_session_that_is_being_recorded_delays_only_its_own_files(site):
 def test_an_upgrade_killed_at_any_point_opens_whole(tmp_path, release):
     def opened(data):
         (people := People(data)).recover()
-        return people.gallery.eyes(), people.gallery.trail(), [(s.subject, s.shots) for s in people.captures.readable()]
+        trail = [(entry.action, entry.name, entry.detail) for entry in people.gallery.trail()]
+        return people.gallery.eyes(), trail, [(s.subject, s.shots) for s in people.captures.readable()]
 
     start = shutil.copytree(STORED / release, tmp_path / "start")
     shutil.copytree(STORED / "session-1/captures", start / "captures")
@@ -152,3 +153,14 @@ def test_an_upgrade_killed_at_any_point_opens_whole(tmp_path, release):
             assert db.execute("SELECT count(*) FROM people WHERE name = '=Zoë'").fetchone() == (1,)
         if not killed:
             break
+
+
+@pytest.mark.parametrize("history", ["as 0.2.0 left it", "labelled by 0.3.0"])
+def test_an_erasure_reaches_an_old_session_that_has_the_name_in_another_case(cli, tmp_path, history):
+    enrol(gallery := Gallery(data := shutil.copytree(STORED / "session-1", tmp_path / "data")), "=ZOË", 1)
+    if history == "labelled by 0.3.0":  # which made a second person of the session's subject
+        with gallery.transaction(Access.CHANGE) as repository:
+            repository.put(Person(new_id(), "=Zoë"))
+        People(data).label_sessions()
+    assert cli("gallery", "remove", "=ZOË", "--yes", "--data", data).status == 0
+    assert not list(data.rglob("*.png")) and not holding(data, ["Zoë".encode(), "ZOË".encode()])

@@ -88,7 +88,7 @@ def test_a_stalled_disk_does_not_stall_the_frames_and_a_match_that_it_held_up_is
             AttemptService.finish,
         )
         monkeypatch.setattr(AttemptService, "finish", lambda *given: (stalled.set(), go_on.wait(), finish(*given))[-1])
-        monkeypatch.setattr("sidelong.station.live.decider.FRESH_S", 0.05)
+        monkeypatch.setattr("sidelong.station.live.decider.MAX_MATCH_AGE_S", 0.05)
         attempt = pool.submit(station.attempts.recognise, "Ann")
         stalled.wait()
         before = camera.read

@@ -18,19 +18,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eyes import random_signs, template_of
-from galleries import Site, captured, enrol, eye, holding, killed_at, names, shown, sites, who
+from galleries import Site, captured, enrol, eye, holding, import_gallery, killed_at, names, shown, sites, who
 from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.encoding.template import Code
 from sidelong.station.backups import held_on, restore
 from sidelong.store.formats.templates import template_from_bytes, template_to_bytes
-from sidelong.store.gallery.databases.database import Access
+from sidelong.store.gallery.backup import write_backup
+from sidelong.store.gallery.database import Access
+from sidelong.store.gallery.exchange import export_gallery
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Details
-from sidelong.store.gallery.records import digest_of
-from sidelong.store.gallery.transfer import parts
-from sidelong.store.gallery.transfer.backup import write_backup
-from sidelong.store.gallery.transfer.exchange import export_gallery, import_gallery
-from sidelong.store.gallery.transfer.restoring import WouldDrop
+from sidelong.store.gallery.records import Details, digest_of
 
 ODD_NAMES = ["<img src=x onerror=alert(1)>", "../x", "=1+1", "Zoë O'Neil", "'; DROP TABLE views; --", "007", "%s?"]
 CONTENT = template_to_bytes(eye(1))
@@ -118,40 +115,32 @@ def test_a_restore_brings_back_no_right_that_was_lost_and_loses_no_audit_entry_o
     for number, name in enumerate(("Kept", "Erased", "Suspended", "Renamed")):
         enrol(gallery := people.gallery, name, number)
     kept, damaged, _ = captured(people, "Kept"), captured(people, "Renamed"), captured(people, "Erased")
-    (site.data / "token").write_text("revoked")
     write_backup(gallery, backup := tmp_path / "backup.zip")
     people.erase("Erased"), people.rename("Renamed", "Other"), gallery.change("Suspended", Details(suspended=True))
-    people.erase("Kept", eye="left"), enrol(gallery, "Renamed", 4), (site.data / "token").write_text("present")
+    people.erase("Kept", eye="left"), enrol(gallery, "Renamed", 4)
     later, trail = captured(people, "Renamed"), {entry.id for entry in gallery.trail()}
     shutil.rmtree(people.captures.folder(kept))
     (people.captures.folder(damaged) / "session.json").write_text("{")
-    with pytest.raises(WouldDrop, match="Renamed"):
-        restore(site.data, site.settings(), backup)
-    assert who(gallery, 4) == "Renamed"
 
-    result = restore(site.data, site.settings(), backup, drop_later=True)
-    assert (result.people, list(result.erased.values()), result.dropped) == (3, ["Erased"], ["Renamed"])
-    assert [who(gallery, number) for number in range(5)] == ["Kept", None, None, "Renamed", None]
-    assert {s.id: s.subject for s in people.captures.readable()} == {
-        kept: "Kept",
-        damaged: "Renamed",
-        later: "Renamed (2)",
-    }
-    assert trail < {entry.id for entry in gallery.trail()} and not holding(site.data, [b"Erased", b"revoked"])
+    result = restore(site.data, site.settings(), backup)
+    assert (len(result.people), result.erased, result.gains) == (2, ["Erased"], {})
+    assert [who(gallery, number) for number in range(5)] == [None, None, None, "Other", "Renamed"]
+    assert {s.id: s.subject for s in people.captures.readable()} == {kept: "Kept", damaged: "Other", later: "Renamed"}
+    assert trail < {entry.id for entry in gallery.trail()} and not holding(site.data, [b"Erased"])
 
 
 def test_a_backup_made_while_people_change_is_of_one_moment(site, tmp_path, monkeypatch):
-    def changing(*arguments, real=parts.parts_of):
-        for number, part in enumerate(real(*arguments)):
+    def changing(*arguments, real=Gallery.parts):
+        for part in real(*arguments):
             yield part
-            if number == 0:
+            if "B" in [member.person.name for member in part.members]:
                 people.rename("A", "C"), people.rename("D", "A"), people.erase("B")
 
     people = site.people()
     for number, name in enumerate("ABD"):
         enrol(people.gallery, name, number)
-    monkeypatch.setattr(parts, "PEOPLE_AT_ONCE", 2)
-    monkeypatch.setattr("sidelong.store.gallery.transfer.backup.parts_of", changing)
+    monkeypatch.setattr("sidelong.store.gallery.storage.PEOPLE_AT_ONCE", 2)
+    monkeypatch.setattr(Gallery, "parts", changing)
     assert write_backup(people.gallery, tmp_path / "backup.zip").people == 2
     restore(tmp_path / "elsewhere", site.settings(url=None), tmp_path / "backup.zip")
     restored = Gallery(tmp_path / "elsewhere", site.settings(url=None))
@@ -204,8 +193,11 @@ def test_a_copy_of_the_file_put_back_admits_nobody_enrolled_or_erased_since_and_
 
 
 def test_commits_outlast_a_power_cut_by_sqlites_own_account(tmp_path):
-    with Gallery(tmp_path).storage.source(Access.CHANGE) as records:
-        assert [records.db.execute(f"PRAGMA {name}")[0][0] for name in ("journal_mode", "synchronous")] == ["delete", 3]
+    with Gallery(tmp_path).transaction(Access.CHANGE) as records:
+        assert [records._db.execute(f"PRAGMA {name}")[0][0] for name in ("journal_mode", "synchronous")] == [
+            "delete",
+            3,
+        ]
 
 
 def test_all_that_is_held_on_one_person_is_exported_and_nothing_of_another(site):

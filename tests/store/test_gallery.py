@@ -16,10 +16,9 @@ from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.quality.gates import NO_EYE, Refusal
 from sidelong.recognition.sample import Sample
 from sidelong.store.gallery.check import check_gallery
-from sidelong.store.gallery.databases.database import Access
-from sidelong.store.gallery.person import Details
-from sidelong.store.gallery.trail import Filter
-from sidelong.store.gallery.transfer.exchange import export_gallery
+from sidelong.store.gallery.database import Access
+from sidelong.store.gallery.exchange import export_gallery
+from sidelong.store.gallery.records import AuditFilter, Details
 
 site = sites("local", "shared")
 
@@ -167,14 +166,14 @@ def test_a_match_that_waits_for_a_lock_is_dropped_when_it_is_stopped(site):
     gallery, polls = site.gallery(), count()
     enrol(gallery, "A", 1)
     plan = shown(gallery, 1)
-    with site.gallery("b").storage.source(Access.CHANGE) as holder:
+    with site.gallery("b").transaction(Access.CHANGE) as holder:
         if site.url:
-            holder.db.execute("LOCK TABLE trail")
+            holder._db.execute("LOCK TABLE trail")
         with pytest.raises(Unavailable, match="Stopped"):
             plan.finish("tester", stopped)
         gallery.audit("identify", "fault")
         assert gallery.health().waiting == 1
-    gallery.deliver_waiting()
+    gallery.audit_log.deliver_waiting()
     assert [entry.outcome for entry in gallery.trail()] == ["enrolled", "fault"] and not gallery.health().waiting
 
 
@@ -201,7 +200,7 @@ def test_a_strong_match_with_an_earlier_encoders_view_adds_one_of_the_present_en
 
     gallery, matcher = site.gallery(), replace(MATCHER, encoder="new", earlier={"test": MATCHER.calibration})
     enrol(gallery, "A", 1), enrol(gallery, "B", 2)
-    assert (seen(1, 0.1), seen(2, 0.466)) == ("A", "B") and check_gallery(gallery, matcher).yet_to_come_by == ["B"]
+    assert (seen(1, 0.1), seen(2, 0.466)) == ("A", "B") and check_gallery(gallery, matcher).awaiting_renewal == ["B"]
     assert [view.template.encoder for view in gallery.views("A")] == ["test", "new"]
     assert seen(1, 0.5) == who(gallery, 1) == "A" and len(gallery.views("A")) == 2
 
@@ -214,7 +213,7 @@ def test_the_trail_says_who_acted_where_and_on_whom_and_can_be_filtered_and_expi
     site.sql("UPDATE trail SET time = ? WHERE action = 'enroll'", f"{earlier}T23:59:59.500000+00:00")
 
     def found(**wanted):
-        return [(entry.name, entry.outcome) for entry in gallery.trail(Filter(**wanted))]
+        return [(entry.name, entry.outcome) for entry in gallery.trail(AuditFilter(**wanted))]
 
     assert found(person="=ann") == found(person=person) == [("=Ann", o) for o in ("enrolled", "match", "no match")]
     assert found(outcome="No match") == [("=Ann", "no match")] and found(person="Nobody") == []
@@ -222,8 +221,8 @@ def test_the_trail_says_who_acted_where_and_on_whom_and_can_be_filtered_and_expi
     assert (len(found(since=f"{earlier}T23:59+01:00")), len(found(since=f"{earlier}T23:59-01:00"))) == (4, 2)
     with pytest.raises(InputError, match="not a time"):
         found(since="31/12/2026")
-    (row,) = csv.DictReader(io.StringIO(people.trail_as_csv(Filter(outcome="match"), "auditor").decode()))
+    (row,) = csv.DictReader(io.StringIO(people.trail_as_csv(AuditFilter(outcome="match"), "auditor").decode()))
     assert (row["name"], row["person"], row["actor"], row["station"]) == ("'=Ann", person, "tester", "Gate 1")
     site.sql("UPDATE trail SET time = '2001-01-01T00:00:00+00:00' WHERE action = 'enroll'")
-    gallery.set_retention(30)
+    gallery.audit_log.set_retention(30)
     assert [entry.action for entry in gallery.trail()] == ["identify", "verify", "export trail", "retention"]

@@ -14,13 +14,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from eyes import picture, random_signs, template_of
-from galleries import MATCHER, enrol
+from galleries import MATCHER, enrol, import_gallery
 from sidelong.errors import InputError
 from sidelong.store.datasets import manifest
 from sidelong.store.formats import images, iso
 from sidelong.store.formats.templates import template_from_bytes, template_to_bytes
+from sidelong.store.gallery import exchange
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.transfer import exchange
 
 TEMPLATE = template_of(random_signs(1), random_signs(2))
 SMALL = picture(1).image[:24, :32]
@@ -146,7 +146,7 @@ def test_a_damaged_export_is_imported_whole_or_not_at_all(tmp_path_factory):
         path.write_bytes(content)
         gallery = Gallery(folder := tmp_path_factory.mktemp("to"))
         try:
-            assert len(exchange.import_gallery(gallery, path).added) == len(gallery.eyes())
+            assert len(import_gallery(gallery, path).added) == len(gallery.eyes())
         except InputError:
             assert content != sound and gallery.eyes() == gallery.trail() == []
         json.dumps([vars(entry) for entry in gallery.trail()], allow_nan=False)

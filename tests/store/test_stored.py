@@ -4,22 +4,29 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import pytest
 
-from galleries import Site, holding
+from galleries import Site, holding, killed_at
+from postgres_server import shared_server
+from sidelong.station.people import People
+from sidelong.station.tokens import Tokens
 from sidelong.store.datasets.captures import Captures
 from sidelong.store.datasets.manifest import read_manifest
 from sidelong.store.gallery import search
-from sidelong.store.gallery.databases import sqlite
 from sidelong.store.gallery.gallery import Gallery
+from sidelong.store.gallery.records import AuditFilter, Details
+from sidelong.store.gallery.storage import GallerySettings
+from sidelong.store.migrations.gallery import FORMATS
 
 STORED = Path(__file__).parents[1] / "stored"
-GALLERIES = {1: "format-1", 2: "gallery-2", 3: "gallery-3"}
+GALLERIES = {1: "format-1", 2: "gallery-2", 3: "gallery-3", 4: "gallery-4"}
 AS_OF_OLD = (
     "SELECT name, eye, template FROM views JOIN people ON people.id = person ORDER BY place",
-    "SELECT time, action, name, outcome, distance FROM trail LEFT JOIN people ON people.id = person ORDER BY time",
+    "SELECT time, action, name, outcome, distance FROM trail LEFT JOIN people ON people.id = person "
+    "WHERE action != 'upgrade' ORDER BY time",
 )
 
 
@@ -30,7 +37,7 @@ def rows(folder):
         return [db.execute(query).fetchall() for query in queries]
 
 
-@pytest.mark.parametrize("version", range(1, sqlite.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, FORMATS["sqlite"] + 1))
 def test_a_stored_gallery_opens_whole_and_verifies_and_identifies(cli, files, tmp_path, version, monkeypatch):
     monkeypatch.setattr(search, "MIN_SHORTLIST", 1)  # so that the sketches must be right
     data = shutil.copytree(STORED / GALLERIES[version], tmp_path / "data")
@@ -55,7 +62,8 @@ def test_an_upgrade_keeps_a_damaged_template_doubles_and_names_that_look_alike_a
     found = json.loads(checked.out)
     assert checked.status == 1 and found["doubles"] == found["alike_names"] == [["Zoë", "zoë"]]
     assert [fault.partition(":")[0] for fault in found["damaged"]] == ["Bob"]
-    assert "as: zoë" in cli("gallery", "remove", "Zoë", "--yes", "--data", data).err
+    removed = cli("gallery", "remove", "Zoë", "--yes", "--data", data)
+    assert "as: zoë" in removed.err and "'zoë' is another person, and stays" in removed.err
     assert cli("gallery", "remove", "Zoë", "--yes", "--data", data).status == 2
     assert cli("gallery", "remove", "Only in the trail", "--yes", "--data", data).status == 0
     assert holding(data, ["Zoë".encode(), b"Only in the", "zoë".encode()]) == ["zoë".encode()]
@@ -111,18 +119,86 @@ def test_an_erasure_names_an_export_that_lies_in_the_data_folder(cli, tmp_path):
 
 
 @pytest.mark.parametrize("sample", ["export.json", "backup.zip", "postgres.sql"])
-def test_a_stored_sealed_export_backup_or_server_opens_whole_with_its_key(cli, files, tmp_path, sample):
+@pytest.mark.parametrize("release", ["sealed-1", "sealed-2"])
+def test_a_stored_sealed_export_backup_or_server_opens_whole_with_its_key(cli, files, tmp_path, release, sample):
     options = ["--data", tmp_path / "data", "--gallery-key", STORED / "sealed-1/gallery.key"]
     if sample == "postgres.sql":
         site = Site("shared", tmp_path)
-        site.server.load((STORED / "sealed-1" / sample).read_bytes().replace(b"sample_schema", site.schema.encode()))
+        site.server.load((STORED / release / sample).read_bytes().replace(b"sample_schema", site.schema.encode()))
         options += ["--gallery", site.url]
     else:
         command = "import" if sample == "export.json" else "restore"
-        assert cli("gallery", command, STORED / "sealed-1" / sample, *options).status == 0
+        assert cli("gallery", command, STORED / release / sample, *options).status == 0
     shutil.copytree(STORED / "sealed-1/waiting", tmp_path / "data/waiting")
     verdict = json.loads(cli("identify", files.ann2, *options, "--json").out)
     record = json.loads(cli("gallery", "show", "Zoë", *options, "--json").out)
     assert (verdict["badge"], record["ends"], record["consent"]["statement"]) == (7, "2999-12-31", "Form 1")
     outcomes = [entry["outcome"] for entry in json.loads(cli("gallery", "trail", *options, "--json").out)]
-    assert outcomes[:4] == ["enrolled", "enrolled", "removed", "fault"]
+    assert [outcome for outcome in outcomes if outcome != "done"][:4] == ["enrolled", "enrolled", "removed", "fault"]
+
+
+USED, KEY = STORED / "release-0.3.0", STORED / "sealed-1/gallery.key"
+STANDING = {"Corrected": None, "Suspended": "suspended", "Zoë": None}
+
+
+def standing(gallery):
+    return {profile.name: profile.not_allowed for profile in gallery.profiles() if profile.eyes}
+
+
+@pytest.mark.parametrize("kind", ["local", "station"])
+def test_a_used_folder_of_0_3_0_opens_whole_with_its_tokens_though_the_upgrade_is_killed(tmp_path, kind):
+    def opened():
+        (people := People(data, settings=GallerySettings(url, KEY))).recover()
+        return people.gallery
+
+    for step in count(0, 37):
+        data, url = shutil.copytree(USED / kind, tmp_path / str(step)), None
+        if kind == "station":
+            url = (server := shared_server()).url(schema := server.new_schema())
+            server.load((USED / "postgres.sql").read_bytes().replace(b"sample_schema", schema.encode()))
+        killed = killed_at(step, opened)
+        with closing(opened()) as gallery:
+            tokens = [Tokens(gallery).find(f"a sample{word}, and no secret") for word in ("", " link")]
+            assert [(token.name, token.role) for token in tokens] == [("Front door", "door"), ("link", "admin")]
+            assert standing(gallery) == STANDING and gallery.profile("Zoë").badge == 7
+            assert len(gallery.trail(AuditFilter(action="upgrade"))) == 1
+            assert len(gallery.trail(AuditFilter(action="enroll"))) == 5
+        assert not holding(data, [b"no secret", b"Half erased"])
+        if not killed:
+            break
+
+
+@pytest.mark.parametrize("backups", [("earlier", "later"), ("later", "earlier"), ("the folder", "earlier")])
+def test_backups_of_0_3_0_have_no_order_so_the_stricter_holds_and_they_bring_no_token(cli, files, tmp_path, backups):
+    options = "--data", (data := tmp_path / "data"), "--gallery-key", KEY
+    for backup in backups:
+        if backup == "the folder":
+            shutil.copytree(USED / "local", data, ignore=shutil.ignore_patterns("token*"))
+        else:
+            assert cli("gallery", "restore", USED / f"{backup}.zip", "--yes", *options).status == 0
+    gallery, later = (
+        Gallery(each, GallerySettings(key=KEY)) for each in (data, shutil.copytree(USED / "local", tmp_path / "b"))
+    )
+    assert standing(gallery) == STANDING and not gallery.tokens() and not holding(data, [b"no secret"])
+    assert [v.content for v in gallery.member("Corrected").views] == [
+        v.content for v in later.member("Corrected").views
+    ]
+    assert cli("verify", "Zoë", files.ann2, *options).status == 0
+
+
+def test_a_dump_of_0_3_0_restored_after_the_upgrade_is_upgraded_again_and_told_what_it_missed(tmp_path):
+    url = (server := shared_server()).url(schema := server.new_schema())
+    server.load(dump := (USED / "postgres.sql").read_bytes().replace(b"sample_schema", schema.encode()))
+    with closing(Gallery(shutil.copytree(USED / "station", tmp_path / "a"), GallerySettings(url, KEY))) as gallery:
+        gallery.change("Zoë", Details(suspended=True)), gallery.remove_eye("Corrected", "left")
+        tables = "gallery, gallery_format, people, views, sketches, retired, changes, trail, stations"
+        server.sql(f"DROP TABLE {tables}", schema=schema), server.load(dump)  # all that its --clean would drop
+        gallery.refresh()
+    with closing(Gallery(tmp_path / "b", GallerySettings(url, KEY))) as other:
+        assert standing(other) == {"Suspended": "suspended", "Zoë": "suspended"} and len(other.tokens()) == 2
+
+
+def test_an_upgrade_says_that_it_happened(tmp_path, caplog):
+    gallery = Gallery(shutil.copytree(STORED / "gallery-3", tmp_path / "data"))
+    assert "upgraded (format 3 -> 4)" in caplog.text
+    assert [entry.detail for entry in gallery.trail(AuditFilter(action="upgrade"))] == ["format 3 -> 4"]

@@ -18,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from daemon import AT_AN_ANGLE, QUICK_RIG, eventually, rig_file, running, serving, signed_in
 from sidelong.station.tokens import Tokens
 from sidelong.store.datasets.manifest import read_manifest
+from sidelong.store.gallery.gallery import Gallery
 from sidelong.web import guard
 from sidelong.web.connections import ClientConnection
 
@@ -142,11 +143,11 @@ def test_a_flood_is_refused_and_does_not_lock_out_the_operator(monkeypatch, tmp_
     async def guarded(scope, receive, send):
         await middleware(scope | {"state": {"connection": ClientConnection(None, None)}}, receive, send)
 
-    tokens, now = Tokens(tmp_path), [100.0]
+    tokens, now = Tokens(Gallery(tmp_path)), [100.0]
     middleware = guard.Guard(app, tokens, (), "http")
     monkeypatch.setattr(guard, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     assert asyncio.run(statuses(guard.BURST + 2)) == [200] * guard.BURST + [429] * 2
-    assert asyncio.run(statuses(1, Authorization=f"Bearer {tokens.link_secret()}")) == [200]
+    assert asyncio.run(statuses(1, Authorization=f"Bearer {tokens.new_link()}")) == [200]
     now[0] += 1
     assert asyncio.run(statuses(guard.BURST)).count(200) == guard.REQUESTS_PER_S
 
@@ -167,8 +168,7 @@ def test_the_demo_leaves_nothing_behind(tmp_path):
 def test_serve_shares_its_gallery_with_the_command_line_and_keeps_its_token_out_of_the_log(cli, files, tmp_path):
     data = "--data", tmp_path / "data"
     with serving(rig := rig_file(tmp_path, AT_AN_ANGLE)) as process, ThreadPoolExecutor(1) as pool:
-        assert cli("link", "--config", rig).out.strip() == process.link
-        client = signed_in(process.link)
+        client = signed_in(link := cli("link", "--config", rig).out.strip())
         cli("enroll", "Ann", files.ann, *data)
         live = [pool.submit(client.post, "/api/identify") for _ in range(4)]
         assert cli("enroll", "Bob", files.bob, *data).status == 0
@@ -178,7 +178,7 @@ def test_serve_shares_its_gallery_with_the_command_line_and_keeps_its_token_out_
         assert not client.post("/api/identify").json()["match"]
         process.terminate()
         log = process.log + process.stderr.read() + process.stdout.read()
-    assert "Back end: " in log and process.link.split("=")[1] not in log
+    assert "Back end: " in log and link.split("=")[1] not in log
     trail = json.loads(cli("gallery", "trail", "--json", *data).out)
     assert [entry["action"] for entry in trail if entry["actor"] == "link"] == ["identify"] * 4 + ["verify", "identify"]
     assert [path for path in (tmp_path / "data").rglob("*") if path.stat().st_mode & 0o077] == []

@@ -9,17 +9,16 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
 from fastapi.routing import APIRoute
 
 from daemon import eventually
+from galleries import holding
 from sidelong.errors import Unavailable
 from sidelong.station.config import TlsConfig, virtual_rig
 from sidelong.station.station import Station
-from sidelong.station.tokens import Tokens
 from sidelong.web import connections, guard
 from sidelong.web.access import ROLES_KEY
 from sidelong.web.app import create_app
@@ -102,7 +101,7 @@ def test_a_token_is_printed_once_stored_hashed_and_revoked_with_its_open_stream(
     assert "already" in cli("token", "add", "north DOOR", "--role", "admin", *data).err
     listed = cli("token", "list", "--json", *data).out
     assert ("North door", "door") in [(each["name"], each["role"]) for each in json.loads(listed)]
-    assert secret not in listed + (station.data / "tokens.json").read_text()
+    assert secret not in listed and not holding(station.data, [secret.encode()])
     with caller(station, secret) as client, client.stream("GET", "/api/events") as stream:
         lines = (line for line in stream.iter_lines() if line.startswith(("data:", ":")))
         next(lines)
@@ -115,22 +114,6 @@ def test_a_token_is_printed_once_stored_hashed_and_revoked_with_its_open_stream(
             next(lines)
         assert "revoked" in (refusal := client.get("/api/screen")).text and refusal.status_code == 401
     assert "no token named" in cli("token", "revoke", "North door", *data).err
-
-
-def test_revoking_the_link_gives_it_a_new_token_and_a_damaged_file_lets_nobody_else_in(station):
-    old = station.tokens.link_secret()
-    station.tokens.revoke("link")
-    assert not station.tokens.find(old) and station.tokens.find(station.tokens.link_secret()).role == "admin"
-    whole = (file := station.data / "tokens.json").read_bytes()
-    file.write_bytes(whole[:-9])
-    assert not station.tokens.find(station.secrets["door"]) and station.tokens.find(station.tokens.link_secret())
-    file.write_bytes(whole)
-    assert station.tokens.find(station.secrets["door"])
-
-
-def test_tokens_stored_in_format_1_still_open_a_station():
-    token = Tokens(Path(__file__).parents[1] / "stored/tokens-1").find("a sample, and no secret")
-    assert (token.name, token.role) == ("Front door", "door")
 
 
 def test_idle_and_dripping_callers_make_room_for_one_with_a_token_and_barely_reach_the_log(station, caplog):

@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from daemon import AT_AN_ANGLE, eventually, rig_file, serving, signed_in
 from sidelong.station.tokens import Tokens
+from sidelong.store.gallery.gallery import Gallery
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
@@ -158,7 +159,7 @@ def test_on_a_phone_stop_and_the_instruction_stay_in_view_and_esc_in_a_dialog_st
 
 
 def test_each_role_signs_in_to_its_own_page_and_loses_it_on_signing_out_or_being_revoked(station, page, tmp_path):
-    tokens, address, page.may_fail = Tokens(tmp_path / "data"), station.link.split("?")[0], "40[13]"
+    tokens, address, page.may_fail = Tokens(Gallery(tmp_path / "data")), station.link.split("?")[0], "40[13]"
 
     def sign_in(secret):
         page.get_by_label("Token").fill(secret)

@@ -4,6 +4,7 @@
 
 import csv
 import json
+import socket
 import zipfile
 
 import pytest
@@ -13,7 +14,7 @@ from test_dashboard import NAMES, browser, page, press, pytestmark  # noqa: F401
 from daemon import AT_AN_ANGLE, eventually, rig_file, serving, signed_in
 from galleries import planted
 from sidelong.station.people import People
-from sidelong.store.gallery.person import Details
+from sidelong.store.gallery.records import Details
 
 
 @pytest.fixture
@@ -59,7 +60,11 @@ def test_an_operator_enrols_finds_changes_and_erases_people_while_others_change_
     expect(page.locator("#people-list tbody")).to_contain_text("Sørenleft4711Suspended")
     press(page, "Trail of Søren")
     page.locator("#trail-outcome").select_option("changed")
-    expect(page.locator("#trail-list td:nth-child(4)")).to_have_text(["changed: badge", "changed: suspended"])
+    outcomes = page.locator("#trail-list td:nth-child(4)")
+    expect(outcomes).to_have_text(["changed: badge: none -> 4711", "changed: suspended: no -> yes"])
+    for name, count in (("Another station", 0), (socket.gethostname(), 2)):
+        page.locator("#trail-station").fill(name), page.locator("#trail-station").blur()
+        expect(outcomes).to_have_count(count)
     with page.expect_download() as download:
         page.get_by_role("link", name="Download as CSV").click()
     rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))

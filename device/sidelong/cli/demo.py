@@ -22,7 +22,7 @@ def demo(
     from sidelong.web.server import serve
 
     def listening(address: str) -> None:
-        link = f"{address}/?token={station.tokens.link_secret()}"
+        link = f"{address}/?token={station.tokens.new_link()}"
         warn("Sidelong is running on simulated eyes. Ctrl+C stops it. Sign in with this link:")
         print(link, flush=True)
         if browse:

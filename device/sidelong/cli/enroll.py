@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Eye, Jobs, Models, Side, Status, open_pipeline, read_reporting, show
+from sidelong.cli.common import AsJson, Eye, Jobs, Models, Side, Status, open_pipeline, read_reporting, show, warn
 from sidelong.cli.gallery_options import BadgeOption, ConsentOption, EndsOption, GalleryOptions, actor
 from sidelong.errors import InputError
 
@@ -26,6 +26,7 @@ def enroll(
     manifest: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Enrol everyone in it. Run it again to go on.")
     ] = None,
+    bring_back: Annotated[bool, typer.Option("--bring-back", help="With --manifest: also erased eyes.")] = False,
     models: Models = None,
     jobs: Jobs = None,
     as_json: AsJson = False,
@@ -34,7 +35,7 @@ def enroll(
     from sidelong.progress import tracked
     from sidelong.station.attempts import AttemptService
     from sidelong.station.bulk_enrolment import enrol_listed, listed_eyes
-    from sidelong.store.gallery.person import typed_details
+    from sidelong.store.gallery.records import typed_details
 
     details = typed_details(badge, ends, consent)
     if manifest and (name is not None or eye or afresh or badge):
@@ -49,7 +50,8 @@ def enroll(
     service = AttemptService(people.gallery, pipeline.matcher, people.data)
     if name is None:
         each = tracked(eyes, "Enrolling", len(eyes))
-        return _report(bad_rows + [enrol_listed(service, pipeline, rows, details, actor()) for rows in each], as_json)
+        outcomes = [enrol_listed(service, pipeline, rows, details, actor(), bring_back) for rows in each]
+        return _report(bad_rows + outcomes, as_json)
     result = service.enrol(name, samples, eye.value if eye else "", actor(), details, afresh)
     both_shown = not eye and {"left", "right"} <= {sample.eye for sample in samples}
     which = "" if not both_shown else ", both eyes" if result.eye == "both" else f", only the {result.eye} eye"
@@ -73,6 +75,8 @@ def _report(outcomes: list["Outcome"], as_json: bool) -> None:
         (console if console.is_terminal else Console(width=500)).print(table)
     figures = {"enrolled": counts["enrolled"], "already": counts["already enrolled"], "failed": [*map(asdict, failed)]}
     text = f"Eyes enrolled: {figures['enrolled']}; already enrolled: {figures['already']}; failed: {len(failed)}"
+    if figures["already"] and (new := dict.fromkeys(each.name for each in outcomes if each.outcome == "enrolled")):
+        warn(f"Enrolled by this run: {', '.join(new)}")
     show(as_json, figures, text)
     if failed:
         raise typer.Exit(Status.BAD_INPUT if any(each.outcome == "refused" for each in failed) else Status.NO_IRIS)

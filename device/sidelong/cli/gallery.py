@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidelong.cli import gallery_files, gallery_shared
+from sidelong.cli import gallery_files, gallery_keys
 from sidelong.cli.common import AsJson, Models, Name, ask, show, warn
-from sidelong.cli.gallery_files import export, import_
 from sidelong.cli.gallery_options import (
     BadgeOption,
     ConsentOption,
@@ -22,7 +21,7 @@ from sidelong.errors import InputError
 
 if TYPE_CHECKING:
     from sidelong.store.gallery.gallery import Gallery
-    from sidelong.store.gallery.person import Details
+    from sidelong.store.gallery.records import Details
 
 SIDES = {"left": "left", "l": "left", "right": "right", "r": "right", "none": ""}
 Time = Annotated[str | None, typer.Option(metavar="TIME", help="A date, or an ISO 8601 time. UTC unless it says.")]
@@ -39,8 +38,6 @@ def list_(where: GalleryOptions, as_json: AsJson = False) -> None:
 
 
 def _show_person(gallery: "Gallery", name: str, as_json: bool) -> None:
-    from sidelong.store.gallery.transfer.documents import person_as_json
-
     profile = gallery.profile(name)
     eyes, consent = [{"eye": eye.eye, "views": eye.views} for eye in profile.eyes], profile.consent
     lines = {
@@ -53,7 +50,7 @@ def _show_person(gallery: "Gallery", name: str, as_json: bool) -> None:
         "consent": consent and f"{consent.statement} (recorded {consent.time[:10]} by {consent.actor})",
     }
     text = "\n".join(f"{key:8} {'-' if value is None else value}" for key, value in lines.items())
-    show(as_json, person_as_json(profile) | {"eyes": eyes, "not_allowed": profile.not_allowed}, text)
+    show(as_json, profile.as_json() | {"eyes": eyes, "not_allowed": profile.not_allowed}, text)
 
 
 def show_(where: GalleryOptions, name: Name, as_json: AsJson = False) -> None:
@@ -74,21 +71,21 @@ def set_(
     as_json: AsJson = False,
 ) -> None:
     """Set a person's badge number, end date or consent record."""
-    from sidelong.store.gallery.person import typed_details
+    from sidelong.store.gallery.records import typed_details
 
     _change(where.open().gallery, name, typed_details(badge, ends, consent), as_json)
 
 
 def suspend(where: GalleryOptions, name: Name, as_json: AsJson = False) -> None:
     """Stop accepting a person, and keep their enrolment."""
-    from sidelong.store.gallery.person import Details
+    from sidelong.store.gallery.records import Details
 
     _change(where.open().gallery, name, Details(suspended=True), as_json)
 
 
 def resume(where: GalleryOptions, name: Name, as_json: AsJson = False) -> None:
     """End a person's suspension."""
-    from sidelong.store.gallery.person import Details
+    from sidelong.store.gallery.records import Details
 
     _change(where.open().gallery, name, Details(suspended=False), as_json)
 
@@ -113,29 +110,26 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Erase a person: templates, capture sessions, reports made from those, and their name in the audit trail."""
-    from sidelong.store.gallery.transfer.backup import stray_copies
+    from sidelong.store.gallery.backup import stray_copies
 
     if eye is not None and eye.lower() not in SIDES:
         raise InputError(f"--eye must be left, right or none, not {eye!r}")
-    people, otherwise = (
-        where.open(tidy=False),
-        "Nothing was removed. Answer yes, or pass --yes",
-    )
-    person, side = people.to_erase(name), eye and SIDES[eye.lower()]
-    if side is None:
-        what, sessions = person.name, people.sessions_of(person)
-    else:
-        what, sessions = f"the {side or 'sideless'} eye of {person.name}", []
+    people, side = where.open(tidy=False), eye and SIDES[eye.lower()]
+    person, *_ = erased = people.to_erase(name)
+    what = person.name if side is None else f"the {side or 'sideless'} eye of {person.name}"
     if not yes:
-        also = f", with their capture sessions ({len(sessions)})" if sessions else ""
-        ask(f"Erase {what} from the gallery{also}?", otherwise)
+        sessions = {session for each in erased for session in people.sessions_of(each)}
+        also = f", with their capture sessions ({len(sessions)})" if sessions and side is None else ""
+        ask(f"Erase {what} from the gallery{also}?", "Nothing was removed. Answer yes, or pass --yes")
     people.matcher = open_matcher(models)
-    doubles = people.erase_person(person, actor()) if side is None else people.erase(person.id, actor(), side)
+    duplicates = people.erase(person.id if people.find(person.id) else name, actor(), side)
     for path in stray_copies(people.data):
         warn(f"{path} may still hold them. Sidelong does not change exports or backups")
-    if doubles:
-        warn(f"An erased eye is still enrolled, and accepted, as: {', '.join(doubles)}")
-    show(as_json, {"removed": name, "person": person.id, "eye": side, "doubles": doubles}, f"Removed {what}")
+    for other in people.gallery.members_like(person.name) if side is None else ():
+        warn(f"{other.person.name!r} is another person, and stays, with any capture sessions of theirs")
+    if duplicates:
+        warn(f"An erased eye is still enrolled, and accepted, as: {', '.join(duplicates)}")
+    show(as_json, {"removed": name, "person": person.id, "eye": side, "doubles": duplicates}, f"Removed {what}")
 
 
 def trail(
@@ -145,20 +139,21 @@ def trail(
     until: Time = None,
     outcome: Annotated[str | None, typer.Option(help='Such as "match", "no match" or "refused".')] = None,
     action: Annotated[str | None, typer.Option(help='Such as "verify", "enroll" or "export".')] = None,
+    station: Annotated[str | None, typer.Option(metavar="NAME", help="Where it happened.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the audit trail."""
-    from sidelong.store.gallery.trail import Filter
+    from sidelong.store.gallery.records import AuditFilter
 
-    people, wanted = where.open(), Filter(person, since, until, outcome, action)
+    people, wanted = where.open(), AuditFilter(person, since, until, outcome, action, station)
     if as_csv:
         sys.stdout.buffer.write(people.trail_as_csv(wanted, actor()))
         return
     entries = people.gallery.trail(wanted)
     cells = ((e.time, e.action, e.name, e.outcome, e.actor, e.station, e.detail) for e in entries)
     text = "\n".join("\t".join(cell or "-" for cell in row) for row in cells)
-    nothing = "The trail is empty" if wanted == Filter() else "No entry fits"
+    nothing = "The trail is empty" if wanted == AuditFilter() else "No entry fits"
     show(as_json, [asdict(entry) for entry in entries], text or nothing)
 
 
@@ -168,18 +163,30 @@ def retention(
     as_json: AsJson = False,
 ) -> None:
     """Print or set how long audit entries are kept. Older ones are deleted, now and from now on."""
-    opened = where.open().gallery
+    audit_log = where.open().gallery.audit_log
     if days is not None:
         if not (days.lower() == "none" or (days.isdecimal() and len(days) < 10)):
             raise InputError(f"The retention period must be a number of days, or none, not {days!r}")
-        opened.set_retention(int(days) if days.isdecimal() else None, actor())
-    kept = opened.retention_days()
+        audit_log.set_retention(int(days) if days.isdecimal() else None, actor())
+    kept = audit_log.retention_days()
     show(as_json, {"days": kept}, f"Days that audit entries are kept: {kept or 'no limit'}")
 
 
+def clock(
+    where: GalleryOptions,
+    accept: Annotated[bool, typer.Option("--accept", help="The clock is right, whatever was recorded.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether this machine's clock is believed."""
+    gallery = where.open().gallery
+    if accept:
+        gallery.audit("accept clock", "done", actor(), detail=gallery.clock.accept())
+    doubt, warning = gallery.clock.doubt(), gallery.clock.warning()
+    show(as_json, {"doubt": doubt, "warning": warning}, doubt or warning or "The clock is believed")
+
+
 COMMANDS = (
-    *(list_, show_, set_, suspend, resume, rename, remove, trail, retention),
-    *(export, import_),
+    *(list_, show_, set_, suspend, resume, rename, remove, trail, retention, clock),
     *gallery_files.COMMANDS,
-    *gallery_shared.COMMANDS,
+    *gallery_keys.COMMANDS,
 )

@@ -1,57 +1,83 @@
-"""The commands on a gallery as a whole: exports, backups and checks."""
+"""The commands on a gallery as a whole: exports, backups, moves and checks."""
 
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sidelong.cli.common import AsJson, Jobs, Models, Name, ask, show, warn
 from sidelong.cli.gallery_options import File, GalleryOptions, Yes, actor, open_matcher
+from sidelong.errors import InputError, Unavailable
+from sidelong.store.files import data_folder, new_file
 
 if TYPE_CHECKING:
     from sidelong.recognition.matching.match import Matcher
     from sidelong.store.gallery.gallery import Gallery
-    from sidelong.store.gallery.transfer.merging import Merged
+    from sidelong.store.gallery.merge import MergeResult
 
-MAX_SEARCHED = 5000  # newcomers for whose doubles an import looks; each costs a search
+MAX_SEARCHED = 5000  # newcomers for whose duplicates an import looks; each costs a search
 FOUND_FAULTS = 1  # the exit status of `check`
 
 
-def _warn_of(set_aside: list[str], erased: list[str] | None = None) -> None:
+class _NotApproved(Exception):
+    pass
+
+
+def _warn_of(set_aside: list[str]) -> None:
     for fault in set_aside:
         warn(f"Set aside: {fault}")
-    if erased:
-        warn(f"Left out, because they have been erased here: {', '.join(erased)}")
 
 
-def report_merged(gallery: "Gallery", matcher: "Matcher", merged: "Merged", as_json: bool) -> None:
-    from sidelong.store.gallery.doubles import doubles_among
+def _report(merged: "MergeResult") -> dict[str, Any]:
+    _warn_of(merged.set_aside)
+    if merged.erased:
+        warn(f"Left out, because they have been erased here: {', '.join(merged.erased)}")
+    for note in merged.notes:
+        warn(note)
+    gains = list(merged.gains.values())
+    return {"erased": merged.erased, "set_aside": merged.set_aside, "notes": merged.notes, "gains": gains}
 
-    pairs = doubles_among(gallery, matcher, merged.added[:MAX_SEARCHED])
-    doubles = [[first.name, second.name] for first, second in pairs]
+
+def _report_added(gallery: "Gallery", matcher: "Matcher", merged: "MergeResult", as_json: bool) -> None:
+    from sidelong.store.gallery.check import duplicates_among
+
+    pairs = [[a.name, b.name] for a, b in duplicates_among(gallery, matcher, merged.added[:MAX_SEARCHED])]
     if len(merged.added) > MAX_SEARCHED:
-        merged.notes.append(f"Doubles were sought for the first {MAX_SEARCHED:,}. Run `sidelong gallery check`")
-    _warn_of(merged.set_aside, merged.erased)
-    for line in (*merged.notes, *(f"One eye under two people: {' and '.join(pair)}" for pair in doubles)):
-        warn(line)
-    facts: dict[str, Any] = {"erased": merged.erased, "set_aside": merged.set_aside, "notes": merged.notes}
-    show(as_json, {"people": len(merged.added), "doubles": doubles} | facts, f"People added: {len(merged.added)}")
+        merged.notes.append(f"Duplicates were sought for the first {MAX_SEARCHED:,}. Run `sidelong gallery check`")
+    facts = _report(merged)
+    for pair in pairs:
+        warn(f"One eye under two people: {' and '.join(pair)}")
+    show(as_json, {"people": len(merged.added), "doubles": pairs} | facts, f"People added: {len(merged.added)}")
+
+
+@contextmanager
+def _recording_failure(where: GalleryOptions, action: str) -> Iterator[None]:
+    """For a command that may fail before it has opened the gallery. If there is none, none is made for this."""
+    from sidelong.store.gallery.gallery import Gallery
+
+    try:
+        yield
+    except (InputError, Unavailable, OSError) as error:
+        with suppress(InputError, Unavailable, OSError):
+            gallery = Gallery(data_folder(where.data), where.settings, create=False)
+            gallery.audit_log.record_failure(action, actor(), None, error)
+        raise
 
 
 def export(
     where: GalleryOptions,
     file: File,
-    unsealed: Annotated[
-        bool, typer.Option("--unsealed", help="Write a sealed gallery's templates in the clear.")
-    ] = False,
+    unsealed: Annotated[bool, typer.Option("--unsealed", help="Write the templates unencrypted.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the whole gallery to a new file."""
-    from sidelong.store.gallery.transfer.exchange import export_gallery
+    from sidelong.store.gallery.exchange import export_gallery
 
     written = export_gallery(where.open().gallery, file, actor(), unsealed)
     _warn_of(written.set_aside)
-    show(as_json, asdict(written), f"People written to {file}{', sealed' * written.sealed}: {written.people}")
+    show(as_json, asdict(written), f"People written to {file}{', encrypted' * written.sealed}: {written.people}")
 
 
 def import_(
@@ -61,18 +87,34 @@ def import_(
     models: Models = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add everyone in an exported file, or on any conflict nobody."""
-    from sidelong.store.gallery.transfer.exchange import import_part, read_export
+    """Merge in everyone in an exported file, or on any conflict of names or badges nobody."""
+    from sidelong.store.gallery.exchange import import_part, read_export
 
-    part, matcher = read_export(file, where.gallery_key), open_matcher(models)
-    opened = where.open(create=True).gallery
-    report_merged(opened, matcher, import_part(opened, part, actor(), bring_back), as_json)
+    with _recording_failure(where, "import"):
+        part, matcher = read_export(file, where.gallery_key), open_matcher(models)
+        merged = import_part(gallery := where.open(create=True).gallery, part, matcher, actor(), bring_back)
+    _report_added(gallery, matcher, merged, as_json)
+
+
+def move(where: GalleryOptions, models: Models = None, as_json: AsJson = False) -> None:
+    """Move this data folder's own gallery into the shared one, and report duplicates."""
+    from sidelong.store.gallery.exchange import move_gallery
+    from sidelong.store.gallery.storage import read_identity
+
+    if not where.gallery:
+        raise InputError("Give the server to move to, with --gallery")
+    if (identity := read_identity(data := data_folder(where.data))) and identity.shared:
+        raise InputError(f"{data} already belongs to a shared gallery")
+    (own := replace(where, gallery=None).open(tidy=False)).recover()
+    with own.gallery.audit_log.recording_failure("move", None, actor()):
+        merged = move_gallery(own.gallery, where.settings, matcher := open_matcher(models), actor())
+    (people := where.open()).recover()
+    _report_added(people.gallery, matcher, merged, as_json)
 
 
 def export_person(where: GalleryOptions, name: Name, file: File, as_json: AsJson = False) -> None:
     """Write all that is held on one person to a new ZIP file: record, templates, audit entries and captures."""
     from sidelong.station.backups import held_on
-    from sidelong.store.files import new_file
 
     people = where.open()
     with new_file(file) as archive:
@@ -82,31 +124,36 @@ def export_person(where: GalleryOptions, name: Name, file: File, as_json: AsJson
 
 def backup(where: GalleryOptions, file: File, as_json: AsJson = False) -> None:
     """Write the gallery and the rest of the data folder to a new file. The station may be running."""
-    from sidelong.store.gallery.transfer.backup import write_backup
+    from sidelong.store.gallery.backup import write_backup
 
     people = where.open()
     people.label_sessions()
     written = write_backup(people.gallery, file, actor())
     _warn_of(written.set_aside)
-    show(as_json, asdict(written), f"People backed up to {file}{', sealed' * written.sealed}: {written.people}")
+    show(as_json, asdict(written), f"People backed up to {file}{', encrypted' * written.sealed}: {written.people}")
 
 
 def restore(where: GalleryOptions, file: File, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Put the gallery back as a backup has it. Erasures, suspensions, end dates and the audit trail stay."""
+    """Merge a backup into the gallery, or rebuild a lost one. Nothing that is known to be withdrawn comes back."""
     from sidelong.station import backups
-    from sidelong.store.files import data_folder
-    from sidelong.store.gallery.transfer.restoring import WouldDrop
+
+    def approve(merged: "MergeResult", known_until: str | None) -> None:
+        if known_until:
+            warn(f"This backup knows nothing after {known_until[:16].replace('T', ' ')} UTC, and brings back no token.")
+            warn("Restore any later backup too, and repeat what has been suspended, ended or removed since.")
+        if merged.gains:
+            warn(f"Who would gain a right ({len(merged.gains)}): {', '.join(sorted(merged.gains.values()))}")
+            if not (yes or known_until):
+                raise _NotApproved  # the question must not hold the gallery's lock
 
     arguments = data_folder(where.data), where.settings, file, actor()
-    try:
-        result = backups.restore(*arguments, drop_later=yes)
-    except WouldDrop as error:
-        ask(f"{error}. Go on?", "Nothing was restored. Answer yes, or pass --yes")
-        result = backups.restore(*arguments, drop_later=True)
-    _warn_of(result.set_aside, erased := list(result.erased.values()))
-    if result.dropped:
-        warn(f"No longer enrolled, as they are not in the backup: {', '.join(result.dropped)}")
-    show(as_json, asdict(result) | {"erased": erased}, f"People restored: {result.people}")
+    with _recording_failure(where, "restore"):
+        try:
+            merged = backups.restore(*arguments, approve)
+        except _NotApproved:
+            ask("Go on?", "Nothing was restored. Answer yes, or pass --yes")
+            merged = backups.restore(*arguments)
+    show(as_json, {"people": len(merged.people)} | _report(merged), f"People restored: {len(merged.people)}")
 
 
 def check(
@@ -116,7 +163,7 @@ def check(
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what is damaged or doubled, and who has yet to get a view of the present encoder. Status 1 for a fault."""
+    """List what is damaged or duplicated, and who awaits a view of the present encoder. Status 1 for a fault."""
     from sidelong.progress import tracked
     from sidelong.store.gallery.check import check_gallery
 
@@ -125,20 +172,26 @@ def check(
         people.gallery, open_matcher(models), doubles, lambda ids: tracked(ids, "Searching", len(ids))
     )
     found.damaged += [f"capture session {session}: {why}" for session, why in people.captures.damaged().items()]
-    found.damaged += [f"the erasure of {person} is unfinished" for person in people.gallery.storage.ledger.unfinished()]
+    if unfinished := people.gallery.tombstones.unswept():
+        found.damaged.append(f"erasures that are unfinished: {unfinished}")
     headings = {
         "Damaged, and set aside": found.damaged,
-        "One eye under two people": [" and ".join(pair) for pair in found.doubles],
+        "One eye under two people": [" and ".join(pair) for pair in found.duplicates],
         "Names that look alike": [" and ".join(map(repr, names)) for names in found.alike_names],
         "An eye with no side, beside another": found.unclear_sides,
         "Enrolled with an encoder that this bundle lacks": found.other_encoder,
-        "Yet to come by for a view of the present encoder": found.yet_to_come_by,
+        "Awaiting a view of the present encoder": found.awaiting_renewal,
         "Sketches made again": found.mended,
     }
     lines = [f"{heading}: {line}" for heading, listed in headings.items() for line in listed]
     lines.append(f"People checked: {found.people}" + (". No fault was found" if found.sound else ""))
-    show(as_json, asdict(found) | {"sound": found.sound}, "\n".join(lines))
+    keys = {"duplicates": "doubles", "awaiting_renewal": "yet_to_come_by"}
+    show(
+        as_json,
+        {keys.get(key, key): value for key, value in asdict(found).items()} | {"sound": found.sound},
+        "\n".join(lines),
+    )
     raise typer.Exit(0 if found.sound else FOUND_FAULTS)
 
 
-COMMANDS = (export_person, backup, restore, check)
+COMMANDS = (export, import_, export_person, backup, restore, move, check)

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidelong.cli.common import Data, open_pipeline
+from sidelong.cli.common import Data, open_pipeline, warn
 from sidelong.errors import Unavailable
 
 if TYPE_CHECKING:
     from sidelong.recognition.matching.match import Matcher
     from sidelong.station.config import RigConfig
     from sidelong.station.people import People
-    from sidelong.store.gallery.settings import GallerySettings
+    from sidelong.store.gallery.storage import GallerySettings
 
 GalleryUrl = Annotated[
     str | None, typer.Option(metavar="URL", envvar="SIDELONG_GALLERY", help="A shared gallery: postgresql://...")
 ]
 GalleryKey = Annotated[
-    Path | None, typer.Option(metavar="FILE", envvar="SIDELONG_GALLERY_KEY", help="The key that seals the templates.")
+    Path | None, typer.Option(metavar="FILE", envvar="SIDELONG_GALLERY_KEY", help="The key that encrypts templates.")
 ]
 File = Annotated[Path, typer.Argument(metavar="FILE")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
@@ -54,7 +54,7 @@ class GalleryOptions:
 
     @property
     def settings(self) -> "GallerySettings":
-        from sidelong.store.gallery.settings import GallerySettings
+        from sidelong.store.gallery.storage import GallerySettings
 
         return GallerySettings(self.gallery, self.gallery_key)
 
@@ -66,10 +66,12 @@ class GalleryOptions:
         folder = data_folder(self.data)
         first_use = not self.gallery and ((not self.data and not folder.exists()) or _only_captures(folder))
         people = People(folder, settings=self.settings, create=create or first_use, jobs=jobs)
-        chores = people.finish_erasures, people.gallery.deliver_waiting, people.gallery.drop_expired
+        chores = people.finish_erasures, people.gallery.audit_log.deliver_waiting, people.gallery.audit_log.drop_expired
         for chore in chores if tidy else ():
             with suppress(Unavailable, OSError):  # the command itself says why, if it matters to it
                 chore()
+        if tidy and self.gallery_key and not people.gallery.is_encrypted():
+            warn(f"{people.gallery.path} is not encrypted. `sidelong gallery encrypt` does that")
         return people
 
 

@@ -19,7 +19,6 @@ from sidelong.cli.enroll import enroll
 from sidelong.cli.evaluate import evaluate
 from sidelong.cli.gallery_options import GalleryOptions
 from sidelong.cli.inspect import inspect
-from sidelong.cli.link import link
 from sidelong.cli.lock import lock
 from sidelong.cli.serve import serve
 from sidelong.cli.simulate import simulate
@@ -34,7 +33,7 @@ app = typer.Typer(
 )
 Command = Callable[..., None]
 COMMANDS: tuple[Command, ...] = (
-    *(demo, serve, link, capture, doctor, lock, bench),
+    *(demo, serve, token.link, capture, doctor, lock, bench),
     *(compare, inspect, enroll, verify, identify),
     *(evaluate, simulate),
 )

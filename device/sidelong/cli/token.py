@@ -1,17 +1,19 @@
+"""The commands for tokens and the sign-in link."""
+
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidelong.cli.common import AsJson, Data, MaybeConfig, show, warn
-from sidelong.cli.gallery_options import GalleryOptions, open_rig
+from sidelong.cli.common import AsJson, MaybeConfig, show, warn
+from sidelong.cli.gallery_options import GalleryOptions, actor, open_rig
 
 if TYPE_CHECKING:
     from sidelong.station.tokens import Tokens
 
 
-class Role(str, Enum):
+class RoleOption(str, Enum):
     admin = "admin"
     operator = "operator"
     door = "door"
@@ -22,32 +24,42 @@ TokenName = Annotated[str, typer.Argument(metavar="NAME", help="Who or what hold
 ROLE_HELP = "admin: everything. operator: people and capture. door: attempts and the screen. monitor: health, metrics."
 
 
-def _tokens(config: Path | None, data: Path | None) -> "Tokens":
+def _tokens(config: Path | None, where: GalleryOptions, create: bool = False) -> "Tokens":
     from sidelong.station.tokens import Tokens
     from sidelong.store.files import data_folder
+    from sidelong.store.gallery.gallery import Gallery
 
-    return Tokens(data_folder(open_rig(config, GalleryOptions(data)).data))
+    rig = open_rig(config, where)
+    folder = data_folder(rig.data)
+    return Tokens(Gallery(folder, rig.gallery_settings, create or folder.exists()))
+
+
+def link(where: GalleryOptions, config: MaybeConfig = None) -> None:
+    """Print a new sign-in link for a station. Give it the same options as the station."""
+    print(f"{open_rig(config, where).address}/?token={_tokens(config, where, create=True).new_link(actor())}")
 
 
 def add(
+    where: GalleryOptions,
     name: TokenName,
-    role: Annotated[Role, typer.Option(case_sensitive=False, help=ROLE_HELP)],
+    role: Annotated[RoleOption, typer.Option(case_sensitive=False, help=ROLE_HELP)],
     config: MaybeConfig = None,
-    data: Data = None,
 ) -> None:
     """Make a token and print it. Only its hash is kept, so it cannot be shown again."""
-    print(_tokens(config, data).add(name, role.value))
+    print(_tokens(config, where, create=True).add(name, role.value, actor()))
 
 
-def list_(config: MaybeConfig = None, data: Data = None, as_json: AsJson = False) -> None:
+def list_(where: GalleryOptions, config: MaybeConfig = None, as_json: AsJson = False) -> None:
     """List the tokens' names and roles."""
-    tokens = _tokens(config, data).all()
+    tokens = _tokens(config, where).all()
     lines = [f"{token.created.astimezone():%Y-%m-%d %H:%M}  {token.role:8}  {token.name}" for token in tokens]
-    listed = [token.model_dump(mode="json", exclude={"sha256"}) for token in tokens]
+    listed = [
+        {"name": each.name, "role": each.role, "created": f"{each.created:%Y-%m-%dT%H:%M:%SZ}"} for each in tokens
+    ]
     show(as_json, listed, "\n".join(lines) or "There are no tokens yet.")
 
 
-def revoke(name: TokenName, config: MaybeConfig = None, data: Data = None) -> None:
-    """Withdraw a token at once, also from a running station. Revoking `link` gives the sign-in link a new one."""
-    _tokens(config, data).revoke(name)
+def revoke(where: GalleryOptions, name: TokenName, config: MaybeConfig = None) -> None:
+    """Withdraw a token at once, at every station of the gallery. `link` stands for all sign-in links."""
+    _tokens(config, where).revoke(name, actor())
     warn(f"Revoked {name}.")

@@ -1,12 +1,10 @@
 """Starts attempts against the gallery, and confirms and audits their results. Commands and the station both use it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.decision.attempt import Attempt, LiveSettings, Reference
 from sidelong.recognition.decision.enrolment import by_side, templates_of, unlinked
 from sidelong.recognition.encoding.template import Template
@@ -14,11 +12,10 @@ from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.quality.gates import Refusal
 from sidelong.recognition.sample import Sample, of_eye
 from sidelong.station.impostors import ImpostorMonitor
-from sidelong.store.gallery.confirming import NOT_ALLOWED, candidates_for, confirm, renew
-from sidelong.store.gallery.databases.database import Check, unchecked
-from sidelong.store.gallery.enrolling import Application, applicant, enrol
+from sidelong.store.gallery.confirmation import NOT_ALLOWED, candidates_for, confirm, renew
+from sidelong.store.gallery.enrolment import Application, applicant, enrol
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Details, Refused
+from sidelong.store.gallery.records import Details, Refused
 
 NO_IRIS = "no usable iris"
 
@@ -76,6 +73,7 @@ class AttemptService:
         """`data` is the data folder. A threshold that its station has tightened holds for files too."""
         self.gallery, self.matcher = gallery, matcher
         self.impostors = ImpostorMonitor(data, matcher, gallery.search.sample)
+        self.audited, self.audit_failure = gallery.audit_log.recording_failure, gallery.audit_log.record_failure
 
     def begin_enrolment(
         self,
@@ -109,13 +107,13 @@ class AttemptService:
         attempt = Attempt(self.matcher, replace(candidates, likely=likely), fmr, live, self.impostors.drift.tightened)
         return Request("verify" if claimed else "identify", actor, attempt, person)
 
-    def finish(self, request: Request, check: Check = unchecked) -> Enrolment | Verdict:
+    def finish(self, request: Request, check: Callable[[], None] | None = None) -> Enrolment | Verdict:
         """`check` raises once the result is no longer wanted. If this raises, the caller calls `audit_failure`."""
         if request.application:
             return self._store(request, request.application, check)
         return self._confirm(request, check)
 
-    def _store(self, request: Request, application: Application, check: Check) -> Enrolment:
+    def _store(self, request: Request, application: Application, check: Callable[[], None] | None) -> Enrolment:
         attempt = request.attempt
         if not attempt.used:
             refusal, side = attempt.refusal, request.sides[0] if len(request.sides) == 1 else "both"
@@ -132,7 +130,7 @@ class AttemptService:
         views = sum(eye.views for eye in stored)
         return Enrolment(True, first.name, "both" if other else first.eye, views, len(attempt.used), None, first.person)
 
-    def _confirm(self, request: Request, check: Check) -> Verdict:
+    def _confirm(self, request: Request, check: Callable[[], None] | None) -> Verdict:
         attempt, reference, refusal = request.attempt, request.attempt.match, request.attempt.refusal
         distance = attempt.closest.comparison.distance if attempt.closest else None
         source = "camera" if attempt.live else "file"
@@ -143,28 +141,9 @@ class AttemptService:
         if not (reference and person):
             return replace(verdict, denied=entry.detail if reference else None)
         renew(self.gallery, self.matcher, reference, attempt.templates[-1], request.actor)
-        check()  # the commit itself may have been slow
+        if check:
+            check()  # the commit itself may have been slow
         return replace(verdict, match=True, name=person.name, eye=reference.eye, person=person.id, badge=person.badge)
-
-    def audit_failure(self, action: str, actor: str, person: str | None, error: InputError | Unavailable) -> str:
-        """Records an attempt that could not begin or was cut short, and returns its outcome."""
-        outcome = getattr(error, "outcome", "fault" if isinstance(error, Unavailable) else "refused")
-        # The error's text may hold a name, which an erasure could not reach there.
-        self.gallery.audit(action, outcome, actor, person, getattr(error, "reason", ""))
-        return outcome
-
-    @contextmanager
-    def audited(self, action: str, name: str | None, actor: str) -> Iterator[None]:
-        """Records the failure of the block, if it fails."""
-        try:
-            yield
-        except (InputError, Unavailable) as error:
-            person = None
-            if name and isinstance(error, InputError):
-                with suppress(InputError, Unavailable):
-                    person = self.gallery.require(name, loosely=True).id
-            self.audit_failure(action, actor, person, error)
-            raise
 
     def enrol(
         self,

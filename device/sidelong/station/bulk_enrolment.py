@@ -9,9 +9,12 @@ from sidelong.recognition.decision.enrolment import templates_of
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.station.attempts import NO_IRIS, AttemptService
 from sidelong.store.datasets.manifest import Row, read_manifest
-from sidelong.store.gallery.doubles import matching
+from sidelong.store.files import read_at_most
+from sidelong.store.formats.images import MAX_BYTES
+from sidelong.store.formats.templates import template_to_bytes
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.person import Details, Person, Refused, typed_details
+from sidelong.store.gallery.records import Details, Person, Refused, digest_of, typed_details
+from sidelong.store.gallery.search import matching
 from sidelong.store.samples import read_samples
 
 
@@ -33,23 +36,37 @@ def listed_eyes(manifest: Path) -> tuple[list[list[Row]], list[Outcome]]:
 
 
 def enrol_listed(
-    service: AttemptService, pipeline: Pipeline, rows: list[Row], defaults: Details, actor: str
+    service: AttemptService,
+    pipeline: Pipeline,
+    rows: list[Row],
+    defaults: Details,
+    actor: str,
+    bring_back: bool = False,
 ) -> Outcome:
     """Enrols one eye. A fault of the gallery ends the run; a fault of these rows is only their outcome."""
-    name, eye, person = rows[0].subject, rows[0].eye, service.gallery.find(rows[0].subject)
-    outcome = Outcome(name, eye, "enrolled", files=tuple(str(row.path) for row in rows))
+    gallery, name, eye = service.gallery, rows[0].subject, rows[0].eye
+    outcome, person = Outcome(name, eye, "enrolled", files=tuple(str(row.path) for row in rows)), gallery.find(name)
     try:
         with service.audited("enroll", name, actor):
             if attack := next((row for row in rows if row.presentation != "live"), None):
                 raise Refused("not live", f"{attack.path} is listed as a presentation attack: {attack.presentation}")
             details = _details(rows, defaults)
-            if person and _is_enrolled(service.gallery, pipeline, person, rows):
+            files = [digest_of(read_at_most(row.path, MAX_BYTES) + eye.encode()) for row in rows if row.path.is_file()]
+            if person and _is_enrolled(gallery, pipeline, person, rows):
+                if not gallery.former_owners(files):
+                    gallery.remember_files(person.id, files)
                 return replace(outcome, outcome="already enrolled")
             samples = read_samples(pipeline, *(row.path for row in rows))
+            owners = gallery.former_owners(files + [digest_of(template_to_bytes(t)) for t in templates_of(samples)])
+            if not bring_back and any(o in gallery.tombstones or (person and o == person.id) for o in owners):
+                raise Refused("removed", "This eye was erased from the gallery. To enrol it again, give --bring-back")
         result = service.enrol(name, samples, eye, actor, details)
     except InputError as error:
         return replace(outcome, outcome="refused", why=str(error))
-    return outcome if result.enrolled else replace(outcome, outcome=NO_IRIS, why=str(result.refusal or NO_IRIS))
+    if not (result.enrolled and result.person):
+        return replace(outcome, outcome=NO_IRIS, why=str(result.refusal or NO_IRIS))
+    gallery.remember_files(result.person, files)
+    return outcome
 
 
 def _details(rows: list[Row], defaults: Details) -> Details:

@@ -15,7 +15,7 @@ from sidelong.station.live.config import AttemptConfig
 from sidelong.station.live.screen import ScreenConfig
 from sidelong.store.datasets.session import CameraName
 from sidelong.store.formats.toml import read_toml
-from sidelong.store.gallery.settings import GallerySettings
+from sidelong.store.gallery.storage import GallerySettings
 from sidelong.validation import Place, Strict
 
 DEFAULT_PORT = 8750

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from sidelong.errors import InputError, Unavailable
@@ -22,15 +22,15 @@ from sidelong.rig.drivers import open_camera, open_stage
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.arm import Arm
 from sidelong.station.config import RigConfig, TlsConfig
-from sidelong.station.health import Health
+from sidelong.station.health import CLOCK_FIX, Health
 from sidelong.station.live.camera_pattern import FIX as PATTERN_FIX
 from sidelong.station.live.camera_pattern import check_stored
 from sidelong.station.live.frame_loop import FrameLoop
 from sidelong.station.live.outputs import OutputLoop, named
-from sidelong.station.tokens import Tokens
 from sidelong.store.files import data_folder
+from sidelong.store.gallery.clock import Clock
 from sidelong.store.gallery.gallery import Gallery
-from sidelong.store.gallery.settings import NoGallery
+from sidelong.store.gallery.storage import NoGallery
 
 MIN_FREE_BYTES = 500_000_000  # a default session of two full-size cameras takes up to 290 MB
 SERIAL_FIX = "Check its cable, its power and stage.port; stop any station that holds it; join the group 'dialout'."
@@ -83,24 +83,29 @@ def _disk(data: Path) -> str:
 
 def _permissions(data: Path) -> str:
     tempfile.TemporaryFile(dir=_nearest_existing(data)).close()
-    for path in (data / name for name in ("gallery.sqlite3", "token", "tokens.json", "captures", "reports")):
+    for path in (data / name for name in ("gallery.sqlite3", "captures", "reports")):
         if path.exists() and (path.stat().st_mode & 0o077 or not os.access(path, os.R_OK | os.W_OK)):
             raise InputError(f"{path} must be open to this user and closed to others")
     return f"{data} can be written, and what it holds is private"
 
 
-def _gallery(config: RigConfig) -> str:
+def _gallery(gallery: Callable[[], Gallery]) -> str:
     try:
-        gallery = Gallery(data_folder(config.data), config.gallery_settings, create=False)
+        opened = gallery()
     except NoGallery:
         return "none yet; the station makes one"
-    return f"people enrolled: {gallery.head_count()}"
+    if fault := opened.fault():
+        raise Unavailable(fault)
+    return f"people enrolled: {opened.head_count()}; tokens in use: {len(opened.tokens())}"
 
 
-def _running_gallery(gallery: Gallery) -> str:
-    if not (health := gallery.health()).ok:
-        raise Unavailable(health.detail)
-    return f"people enrolled: {gallery.head_count()}"
+def _clock(gallery: Callable[[], Gallery], data: Path) -> str:
+    clock = Clock(data)
+    with suppress(InputError, Unavailable):  # the gallery's own check says why
+        clock = gallery().clock  # which has heard the server's
+    if doubt := clock.doubt():
+        raise Unavailable(doubt)
+    return clock.warning() or f"{clock.timestamp()[:16].replace('T', ' ')} UTC"
 
 
 def _liveness(config: RigConfig) -> str:
@@ -123,8 +128,9 @@ def _backend(bundle: Bundle) -> str:
     return f"{bundle.backend} ({bundle.fallback})" if bundle.fallback else bundle.backend
 
 
-def _machine(config: RigConfig, bundle: Callable[[], Bundle], gallery: Callable[[], str]) -> list[Check]:
+def _machine(config: RigConfig, bundle: Callable[[], Bundle], gallery: Callable[[], Gallery]) -> list[Check]:
     data = data_folder(config.data)
+    gallery_fix = SHARED_FIX if config.gallery else GALLERY_FIX.format(data=shlex.quote(str(data)))
     checks: list[Check] = [
         (
             "back end",
@@ -132,8 +138,8 @@ def _machine(config: RigConfig, bundle: Callable[[], Bundle], gallery: Callable[
             'Copy the bundle again, install what the message names, or set backend = "auto".',
         ),
         ("permissions", partial(_permissions, data), f"As the folder's owner, run: chmod -R u+rwX,go= {data}"),
-        ("gallery", gallery, SHARED_FIX if config.gallery else GALLERY_FIX.format(data=shlex.quote(str(data)))),
-        ("tokens", lambda: f"{len(Tokens(data).all())} in use", "Delete the file, and make its tokens again."),
+        ("gallery", partial(_gallery, gallery), gallery_fix),
+        ("clock", partial(_clock, gallery, data), CLOCK_FIX),
         ("liveness", partial(_liveness, config), ""),
         ("disk", partial(_disk, data), "Move old capture sessions elsewhere, or point `data` at a larger disk."),
     ]
@@ -166,7 +172,8 @@ def _stage(arm: Arm) -> str:
 
 def examine(config: RigConfig, with_rig: bool) -> list[Finding]:
     """Opens the rig itself, so no station may be holding it. Nothing is moved or opened."""
-    checks = _machine(config, lambda: load_bundle(config.models, config.backend), partial(_gallery, config))
+    gallery = cache(lambda: Gallery(data_folder(config.data), config.gallery_settings, create=False))
+    checks = _machine(config, lambda: load_bundle(config.models, config.backend), gallery)
     with closing(Arm(config.arm, partial(open_stage, config.arm, Seat()))) as arm:
         data = data_folder(config.data)
         checks += [(f"{n} pattern", partial(check_stored, data, n), PATTERN_FIX) for n in config.cameras]
@@ -194,7 +201,7 @@ def _running_output(output: OutputLoop) -> str:
 
 
 def examine_running(config: RigConfig, bundle: Bundle, parts: Health, arm: Arm) -> list[Finding]:
-    checks = _machine(config, lambda: bundle, partial(_running_gallery, parts.gallery))
+    checks = _machine(config, lambda: bundle, lambda: parts.gallery)
     for frame_loop in parts.frame_loops:
         checks.append(
             (f"{frame_loop.name} camera", partial(_running_camera, frame_loop), FIXES.get(frame_loop.config.driver, ""))

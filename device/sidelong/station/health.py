@@ -10,6 +10,8 @@ from sidelong.station.live.outputs import OutputLoop
 from sidelong.station.live.presence import Presence
 from sidelong.store.gallery.gallery import Gallery
 
+CLOCK_FIX = "Set the clock. If it is right, run: sidelong gallery clock --accept"
+
 
 @dataclass(frozen=True)
 class Health:
@@ -21,15 +23,16 @@ class Health:
 
     def can_open(self) -> bool:
         """One output that works is enough, if there are any."""
-        return self.gallery.health().ok and not (self.outputs and all(output.fault for output in self.outputs))
+        return not self.gallery.fault() and not (self.outputs and all(output.fault for output in self.outputs))
 
     def problems(self) -> list[str]:
         """What keeps people out."""
-        gallery = self.gallery.health()
+        fault, doubt = self.gallery.fault(), self.gallery.clock.doubt()
         return [
             *(f"The {c.name} camera is away, and is being tried again: {c.fault}" for c in self.frame_loops if c.fault),
             *(f"The {output.name} output is not working: {output.fault}" for output in self.outputs if output.fault),
-            *([] if gallery.ok else [f"Nobody can be accepted: {gallery.detail}"]),
+            *([f"Nobody can be accepted: {fault}"] if fault else []),
+            *([f"Nobody with an end date is accepted: {doubt}. {CLOCK_FIX}"] if doubt else []),
             *([self.presence.fault] if self.presence.fault else []),
         ]
 
@@ -40,13 +43,11 @@ class Health:
             for output in self.outputs
             if output.last_failure and not output.fault
         ]
-        if (gallery := self.gallery.health()).ok and gallery.detail:
-            found.append(gallery.detail)
         if self.decider.cap.share(time.monotonic()) < 1:
             cap = self.decider.config.failures_per_hour
             found.append(f"{cap} attempts or more have failed within the hour, so the threshold has been tightened")
         learnt = self.decider.impostors.warning, *(frame_loop.pattern.warning for frame_loop in self.frame_loops)
-        return found + [warning for warning in learnt if warning]
+        return found + list(filter(None, (self.gallery.offline_warning(), self.gallery.clock.warning(), *learnt)))
 
     def report(self) -> dict[str, Any]:
         cameras = {frame_loop.name: frame_loop.observation is not None for frame_loop in self.frame_loops}

@@ -1,7 +1,8 @@
-"""Changes that must reach a person wherever they are kept: gallery, trail, captures and reports."""
+"""Changes that must reach a person wherever they are kept: gallery, audit trail, captures and reports."""
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,22 +10,20 @@ from pathlib import Path
 from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.matching.match import Matcher
 from sidelong.station.capture.reports import Reports
-from sidelong.station.upkeep import Upkeep
 from sidelong.store.datasets.captures import Captures
 from sidelong.store.files import sweep_idle_drafts
-from sidelong.store.gallery.databases.database import Access
-from sidelong.store.gallery.doubles import doubles_among
-from sidelong.store.gallery.gallery import EnrolledEye, Gallery, Profile
-from sidelong.store.gallery.health import StationState, stations
-from sidelong.store.gallery.person import Details, Person, is_id, new_id
-from sidelong.store.gallery.settings import GallerySettings
-from sidelong.store.gallery.trail import Entry, Filter, entries_as_csv
-from sidelong.store.gallery.transfer.backup import REPLACED
-from sidelong.store.names import clean_name
+from sidelong.store.gallery.audit import entries_as_csv
+from sidelong.store.gallery.backup import REPLACED
+from sidelong.store.gallery.check import duplicates_among
+from sidelong.store.gallery.gallery import EnrolledEye, Gallery, Profile, StationState
+from sidelong.store.gallery.records import AuditEntry, AuditFilter, Details, Person, new_id
+from sidelong.store.gallery.storage import GallerySettings
+from sidelong.store.names import clean_name, name_key
 
-__all__ = ["Details", "EnrolledEye", "Entry", "Filter", "Gallery", "People", "Profile", "StationState"]
+__all__ = ["AuditEntry", "AuditFilter", "Details", "EnrolledEye", "Gallery", "People", "Profile", "StationState"]
 log = logging.getLogger(__name__)
 FAILURES = (InputError, Unavailable, OSError)
+POLL_S, REPORT_S, LABEL_S, RETENTION_S = 0.5, 3.0, 10.0, 3600.0
 
 
 class People:
@@ -37,73 +36,55 @@ class People:
         create: bool = True,
         jobs: int | None = None,
     ) -> None:
-        """`release` ends whatever uses the sessions that are about to be erased. `matcher` finds doubles."""
+        """`release` ends whatever uses the sessions that are about to be erased. `matcher` finds duplicates."""
         self.data, self._release, self.matcher = data, release, matcher
         self.gallery, self.captures, self.reports = Gallery(data, settings, create, jobs), Captures(data), Reports(data)
-        self._ledger = self.gallery.storage.ledger
+        self._tombstones = self.gallery.tombstones
 
     def recover(self) -> None:
-        """Finishes whatever a crash left. What cannot be done now is left for `keep_up`."""
+        """Finishes whatever a crash left. What cannot be done now is left for `Upkeep`."""
         self.captures.recover()
-        sweep_idle_drafts(self.data)
-        for folder in set(self.data.glob("[!.]*")) - {self.captures.root, self.reports.root}:
+        for folder in {self.data, *self.data.glob("[!.]*")} - {self.captures.root, self.reports.root}:
             sweep_idle_drafts(folder)
-        for step in (self.label_sessions, self.finish_erasures, self.gallery.deliver_waiting):
+        for step in (self.label_sessions, self.finish_erasures, self.gallery.audit_log.deliver_waiting):
             try:
                 step()
             except FAILURES as error:
                 log.warning("%s", error)
 
-    def keep_up(self, stopping: threading.Event) -> None:
-        """For a thread of a running station."""
-        Upkeep(self.gallery, self.finish_erasures, self.label_sessions).run(stopping)
-
     def find(self, name: str) -> Person | None:
         return self.gallery.find(name)
 
     def subject_named(self, name: str, actor: str = "") -> Person:
-        """The person to capture. If there is none of that name, one is made, with no eyes."""
+        """Returns the person to capture. If there is none of that name, makes one with no eyes."""
         self.label_sessions()
         return self.gallery.register(name, actor)
 
     def forget_if_empty(self, person_id: str, actor: str = "") -> None:
         """Erases a subject who is no more than a name, such as a mistyped one."""
-        with self.gallery.storage.source(Access.READ) as records:
-            person = records.person(person_id)
-            had_eyes = any(records.db.select(table, "person = ?", person_id) for table in ("views", "retired"))
-        if person and person == Person(person.id, person.name) and not (had_eyes or self.sessions_of(person)):
-            self._erase(person, actor)
+        person = self.gallery.find(person_id)
+        if person and self.gallery.member(person.id).is_only_a_name and not self.sessions_of(person):
+            self._erase([person.id], actor)
 
     def sessions_of(self, person: Person) -> list[str]:
-        return self.captures.ids_of(person.id, person.name)
+        """Those that point to the person, and those with no id that bear the name in any spacing or case."""
+        sessions, key = map(self.captures.look, self.captures.ids()), name_key(person.name)
+        return [each.id for each in sessions if (each.person or name_key(each.subject)) in (person.id, key)]
 
     def label_sessions(self) -> None:
-        """Points every session to a person, under their present name. Those of earlier releases have only a name."""
+        """Points every session to a person, under their present name.
+
+        A session of an earlier release has only a name. An id that the gallery does not know was joined to a namesake
+        by a merge, or lost with later changes.
+        """
         for found in map(self.captures.look, self.captures.ids()):
-            if found.person and found.person in self._ledger:
-                self._ledger.begin([found.person])
-            elif found.person or found.subject:
-                with suppress(InputError):  # a damaged session may bear what is no name
-                    person = self._subject(found.person, found.subject)
+            if (key := found.person or found.subject) and found.id not in self._tombstones:
+                with suppress(InputError):  # they have been erased, or a damaged session bears what is no name
+                    person = self.gallery.find(key, erased_too=True)
+                    person = person or self.gallery.register(found.subject, person_id=found.person)
                     if (person.id, person.name) != (found.person, found.subject):
-                        self._label([found.id], person)
-
-    def _subject(self, person_id: str | None, name: str) -> Person:
-        """An id that the gallery does not know was merged into a namesake by a move, or lost with later changes."""
-        if person := self.gallery.find(person_id or name):
-            return person
-        with self.gallery.storage.source(Access.CHANGE) as records:
-            if person_id and records.was_erased(person_id):
-                return Person(person_id, name)
-            namesakes = [each for each in records.named_like(name) if person_id or each.name == clean_name(name)]
-            if not (person := records.person(person_id or "") or next(iter(namesakes), None)):
-                person = Person(person_id if person_id and is_id(person_id) else new_id(), clean_name(name))
-                records.put(person)
-        return person
-
-    def _label(self, sessions: Sequence[str], person: Person) -> None:
-        with suppress(Unavailable), self.captures.held(sessions):  # one that is being recorded is done afterwards
-            self.captures.label(sessions, person.id, person.name)
+                        with suppress(Unavailable), self.captures.held([found.id]):  # if it is being recorded, later
+                            self.captures.label([found.id], person.id, person.name)
 
     def rename(self, name: str, new_name: str, actor: str = "") -> None:
         self.label_sessions()  # so that a kill between the next two steps leaves them pointing to the person
@@ -112,78 +93,117 @@ class People:
             renamed = self.gallery.rename(person.id, new_name, actor)
             self.captures.label(sessions, renamed.id, renamed.name)
 
-    def to_erase(self, name: str) -> Person:
-        """Also someone whose erasure was cut short, or who is only the subject of an earlier release's sessions."""
-        if person := self.gallery.find(name) or self.gallery.find(name, erased_too=True):
-            return person
-        unknown = Person(new_id(), clean_name(name))
-        return unknown if self.sessions_of(unknown) else self.gallery.require(name)
+    def to_erase(self, name: str) -> list[Person]:
+        """Returns the person, and then any subject who is only their name in another spacing or case.
+
+        It also finds someone whose erasure was cut short, or who is only the subject of an earlier release's sessions.
+        """
+        if not (person := self.gallery.find(name) or self.gallery.find(name, erased_too=True)):
+            unknown = Person(new_id(), clean_name(name))
+            if not self.gallery.members_like(name) and self.sessions_of(unknown):
+                return [unknown]
+            person = self.gallery.require(name)
+        alike = self.gallery.members_like(person.name)
+        return [person, *(each.person for each in alike if each.is_only_a_name and each.person.id != person.id)]
 
     def erase(self, name: str, actor: str = "", eye: str | None = None) -> list[str]:
-        """The person, or only that eye. Returns the names of others who have an erased eye, and are still accepted."""
-        return self.erase_person(self.to_erase(name), actor) if eye is None else self._remove_eye(name, eye, actor)
+        """Erases the person, or only that eye. Returns the names of others who have that eye, and still match."""
+        if eye is not None:
+            duplicates = self._duplicates_of(person := self.gallery.require(name), eye)
+            self.gallery.remove_eye(person.id, eye, actor)
+            return duplicates
+        with suppress(*FAILURES):
+            self.label_sessions()
+        people = self.to_erase(name)
+        duplicates = self._duplicates_of(people[0])
+        self._erase([each.id for each in people] + [key for each in people for key in self.sessions_of(each)], actor)
+        return duplicates
 
-    def _remove_eye(self, name: str, eye: str, actor: str) -> list[str]:
-        others = self._doubles_of(person := self.gallery.require(name), eye)
-        self.gallery.remove_eye(person.id, eye, actor)
-        return others
-
-    def _doubles_of(self, person: Person, eye: str | None = None) -> list[str]:
-        pairs = doubles_among(self.gallery, self.matcher, [person.id], eye) if self.matcher else []
+    def _duplicates_of(self, person: Person, eye: str | None = None) -> list[str]:
+        pairs = duplicates_among(self.gallery, self.matcher, [person.id], eye) if self.matcher else []
         return sorted(other.name for _, other in pairs)
 
-    def erase_person(self, person: Person, actor: str = "") -> list[str]:
-        with self._ledger.lock():
-            with suppress(OSError):  # the gallery itself may still manage
-                self._ledger.begin([person.id])  # from here on they are not accepted, whatever else fails
+    def _erase(self, ids: list[str], actor: str) -> None:
+        with self._tombstones.lock():
+            with self._tombstones.using_reserve():
+                self._tombstones.add(ids)  # from here on they are not accepted, whatever else fails
             try:
-                others = self._doubles_of(person)
-                self._erase(person, actor)
+                self._sweep(actor, "")
             except (Unavailable, OSError) as error:
-                if person.id not in self._ledger:
-                    raise
-                reach = "this station no longer accepts" if self.gallery.storage.server else "nothing now accepts"
-                raise Unavailable(
-                    f"The erasure is recorded, and {reach} them. It is finished later: {error}"
-                ) from error
-        return others
-
-    def _erase(self, person: Person, actor: str, detail: str = "", files_only: bool = False) -> None:
-        """Files first, which makes room on a full disk. The gallery follows even if one of them is in use."""
-        try:
-            self._release(sessions := self.sessions_of(person))
-            self.reports.erase_those_of(sessions, person.id)
-            with self.captures.held(sessions):
-                self.captures.erase(sessions)
-            (self.data / REPLACED).unlink(missing_ok=True)
-            sweep_idle_drafts(self.data)
-        finally:
-            if not files_only:
-                self.gallery.erase(person.id, actor, detail)
-        self.gallery.storage.catch_up()
-        self._ledger.finish(person.id)
-        self._ledger.prepare()
+                reach = "this station no longer accepts" if self.gallery.shared else "nothing now accepts"
+                message = f"The erasure is recorded, and {reach} them. It is finished later: {error}"
+                raise Unavailable(message) from error
 
     def finish_erasures(self) -> None:
-        """Those cut short here, those made at other stations, and those that a gallery put back has undone."""
-        with self._ledger.lock():
-            with self.gallery.storage.current() as records:
-                in_gallery = {person for (person,) in records.db.execute("SELECT person FROM erasures")}
-            self._ledger.begin(owed := self._ledger.unfinished() | (in_gallery ^ self._ledger.finished()))
-            failure = None
-            for person_id in owed:
-                person = self.gallery.find(person_id, erased_too=True) or Person(person_id, person_id)
-                try:
-                    self._erase(person, "", "finished later", files_only=person_id in in_gallery)
-                except (Unavailable, OSError) as error:  # one session in use must not hold up the others
-                    failure = error
-            if failure:
-                raise failure
+        """Finishes those that were cut short here, and those that were made at other stations or merged in."""
+        with self._tombstones.lock():
+            if not self._tombstones.unswept():
+                self.gallery.sync_tombstones()
+            if self._tombstones.unswept():
+                self._sweep("", "finished later")
 
-    def stations(self) -> list[StationState]:
-        return stations(self.gallery.storage)
+    def _sweep(self, actor: str, detail: str) -> None:
+        """Deletes all that has a tombstone. Files go first, which makes room; the rows follow even if one is in use."""
+        with self._tombstones.sweeping():
+            try:
+                self._release(sessions := erased_sessions(self.captures, erased := self._tombstones.ids()))
+                self.reports.erase_those_of(erased.union(sessions))
+                for session in sessions:
+                    with suppress(Unavailable), self.captures.held([session]):
+                        self.captures.erase([session])
+                (self.data / REPLACED).unlink(missing_ok=True)
+                sweep_idle_drafts(self.data)
+            finally:
+                self.gallery.sync_tombstones(actor, detail)
+            if left := set(sessions) & set(self.captures.ids()):
+                raise Unavailable(f"Session {min(left)} is being recorded. Pause it first")
 
-    def trail_as_csv(self, wanted: Filter, actor: str = "") -> bytes:
+    def trail_as_csv(self, wanted: AuditFilter, actor: str = "") -> bytes:
         content = entries_as_csv(self.gallery.trail(wanted))
         self.gallery.audit("export trail", "done", actor)
         return content
+
+
+def erased_sessions(captures: Captures, erased: set[str]) -> list[str]:
+    return [each.id for each in map(captures.look, captures.ids()) if erased & {each.id, each.person}]
+
+
+class Upkeep:
+    """Keeps a running station level with its gallery, and notes in the gallery's `trouble` when it cannot."""
+
+    def __init__(self, people: People) -> None:
+        self._people, self._gallery = people, people.gallery
+        self._done: dict[str, tuple[object, float]] = {}  # by chore: for what state it last ran, and when
+
+    def run(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            self.step()
+            self._gallery.wait_for_change(POLL_S, stopping)
+        self._gallery.close()
+
+    def step(self) -> None:
+        gallery, now = self._gallery, time.monotonic()
+        try:
+            change = gallery.refresh()
+            self._try("erase", (change, len(gallery.tombstones.ids())), self._people.finish_erasures)
+            if now - self._done.get("label", (None, -LABEL_S))[1] >= LABEL_S:
+                self._try("label", change, self._people.label_sessions)
+            self._try("expire", now // RETENTION_S, gallery.audit_log.drop_expired)
+            # These write as an attempt does, so if they fail the station is not ready.
+            self._do("report", (change, now // REPORT_S), lambda: gallery.report_station(change[0]))
+            gallery.audit_log.deliver_waiting()
+        except FAILURES as error:
+            if not gallery.trouble:
+                log.error("%s", error)
+            gallery.trouble = str(error)
+        else:
+            gallery.trouble = None
+
+    def _do(self, chore: str, state: object, work: Callable[[], None]) -> None:
+        if self._done.get(chore, (None,))[0] != state:
+            work()
+            self._done[chore] = state, time.monotonic()
+
+    def _try(self, chore: str, state: object, work: Callable[[], None]) -> None:
+        with suppress(*FAILURES):  # it is tried again, and health counts what is owed
+            self._do(chore, state, work)

@@ -31,7 +31,7 @@ from sidelong.station.live.outputs import OutputLoop, named
 from sidelong.station.live.presence import Presence
 from sidelong.station.live.requests import LiveRequests
 from sidelong.station.live.service import Live
-from sidelong.station.people import People
+from sidelong.station.people import People, Upkeep
 from sidelong.station.rig_lock import RigLock
 from sidelong.station.system import System
 from sidelong.station.systemd import feed_watchdog
@@ -47,10 +47,10 @@ class Station:
 
     def __init__(self, config: RigConfig) -> None:
         self.config, self.data = config, data_folder(config.data)
-        self.tokens = Tokens(self.data)
         self.bundle = load_bundle(config.models, config.backend)
         self.pipeline = pipeline = Pipeline(self.bundle)
         self.people = People(self.data, self._release, settings=config.gallery_settings, matcher=pipeline.matcher)
+        self.tokens = Tokens(self.people.gallery)
         self.events, self.rig_lock, self.stopping = events, lock, _ = Events(), RigLock(), threading.Event()
 
         virtual = config.camera if isinstance(config.camera, VirtualConfig) else None
@@ -108,7 +108,7 @@ class Station:
                 self._spawn(undo, frame_loop.run)
                 self._spawn(undo, partial(frame_loop.pattern.run, frame_loop.newest_image))
             self._spawn(undo, self.presence.run)
-            self._spawn(undo, self.people.keep_up)
+            self._spawn(undo, Upkeep(self.people).run)
             self._spawn(undo, partial(feed_watchdog, self._loops_alive))
             undo.callback(self.evaluator.stop)
             undo.callback(self.recorder.pause)

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -66,11 +67,15 @@ def put_in_place(draft: Path, path: Path) -> None:
     sync_folder(path.parent)
 
 
-def write_private(path: Path, content: bytes) -> None:
+def write_private(path: Path, content: bytes, like: os.stat_result | None = None) -> None:
+    """Replaces the file atomically. `like` gives it another file's owner, group and mode."""
     descriptor, draft = tempfile.mkstemp(dir=private_folder(path.parent), prefix=DRAFT)  # mode 0600
     try:
         with os.fdopen(descriptor, "wb") as file:
             fcntl.flock(descriptor, fcntl.LOCK_EX)  # tells `sweep_idle_drafts` that its writer lives
+            if like:
+                os.fchown(descriptor, like.st_uid, like.st_gid)
+                os.fchmod(descriptor, like.st_mode)
             file.write(content)
             file.flush()
             os.fsync(descriptor)
@@ -110,6 +115,26 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
 def write_new(path: Path, content: bytes) -> None:
     with new_file(path) as file:
         file.write(content)
+
+
+class Note:
+    """A few words in a file, overwritten in place and not synced: cheap, possible on a full disk, and may lag."""
+
+    SIZE = 128  # bytes, so that one write replaces all of it
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def read(self, pattern: str) -> tuple[str, ...]:
+        """Returns the pattern's groups, or nothing if the note is absent or damaged."""
+        with suppress(OSError):
+            if found := re.fullmatch(rf"{pattern}\. *", self._path.read_bytes().decode(errors="replace")):
+                return found.groups()
+        return ()
+
+    def write(self, *words: object) -> None:
+        with suppress(OSError), os.fdopen(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.write(f"{' '.join(map(str, words))}.".ljust(self.SIZE).encode())
 
 
 def erase_folder(folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -105,16 +105,12 @@ class Reports:
             return path
         raise InputError(f"Report {report_id} has no frame {name!r}")
 
-    def erase_those_of(self, sessions: Sequence[str], person: str | None = None) -> None:
-        """Deletes every report that was, or may have been, made from these sessions or this person."""
+    def erase_those_of(self, ids: Set[str]) -> None:
+        """Deletes every report that was, or may have been, made from one of these sessions or people."""
         sweep_drafts(self.root)
         for folder in [path for path in self.root.glob("*") if ID.fullmatch(path.name) and path.is_dir()]:
             sources = self._sources(folder)
-            if (
-                not sources
-                or set(sessions) & set(sources.sessions)
-                or (person and any(source.person == person for source in sources.labels))
-            ):
+            if not sources or ids & {*sources.sessions, *(source.person for source in sources.labels)}:
                 erase_folder(folder)
 
     def _sources(self, folder: Path) -> _SessionList | None:

@@ -197,7 +197,8 @@ class Study:
         """Deletes a session, and the reports made from it, as they show its frames."""
         with self.captures.held([session_id]):
             person = self.captures.look(session_id).person
-            self._people.reports.erase_those_of([session_id])
+            self._people.gallery.tombstones.add([session_id])  # or a restore would bring it back
+            self._people.reports.erase_those_of({session_id})
             self.captures.erase([session_id])
         self._people.gallery.audit("delete session", "done", actor, person, session_id)
         self._forget_if_empty(person, actor)

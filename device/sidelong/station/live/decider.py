@@ -11,7 +11,7 @@ from sidelong.station.attempts import AttemptService, Enrolment, Request, Verdic
 from sidelong.station.events import Event, Events
 from sidelong.station.live.config import AttemptConfig
 from sidelong.station.live.throttle import HourlyCap, Throttle
-from sidelong.store.gallery.person import details_of
+from sidelong.store.gallery.records import details_of
 
 
 class Decider:

@@ -1,29 +1,40 @@
-"""People, their eyes and the audit trail. Several processes, or with PostgreSQL several stations, may share them."""
+"""People, their eyes, tokens and the audit trail. Processes share them, and with PostgreSQL so do stations."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import os
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.decision.attempt import Reference
 from sidelong.store.gallery import naming
-from sidelong.store.gallery.databases.database import Access, Locked, marks
-from sidelong.store.gallery.health import Health, health_of
-from sidelong.store.gallery.keys import seal_if_clear
-from sidelong.store.gallery.person import Consent, Details, Person, new_id, now
-from sidelong.store.gallery.records import Records, references
+from sidelong.store.gallery.audit import AuditLog
+from sidelong.store.gallery.database import TIMEOUT_S, Access
+from sidelong.store.gallery.encryption import read_keys
+from sidelong.store.gallery.records import (
+    ConsentRecord,
+    Details,
+    Member,
+    Person,
+    Refused,
+    Token,
+    describe_change,
+    is_id,
+    new_id,
+    references,
+)
+from sidelong.store.gallery.repository import Change, Repository
 from sidelong.store.gallery.search import Search
-from sidelong.store.gallery.settings import GallerySettings
-from sidelong.store.gallery.storage import Storage
-from sidelong.store.gallery.trail import Entry, Filter, Outbox, add_entries, drop_expired, find_entries
-from sidelong.store.names import clean_name, folded
+from sidelong.store.gallery.storage import ANSWER_S, GallerySettings, Storage
+from sidelong.store.migrations.gallery import adopt_token_files
 
 log = logging.getLogger(__name__)
-AUDIT_WAIT_S = 1.0
-DELIVERED_AT_ONCE, LISTED_AT_ONCE = 200, 1000
-MAX_RETENTION_DAYS = 36_500
+LISTED_AT_ONCE = 1000
+MIN_FREE_BYTES = 256 * 1024  # below this the disk counts as full: a commit's journal may no longer fit
+SILENT_S = 30.0  # a station that has not reported for this long is taken to be off
 
 
 @dataclass(frozen=True)
@@ -37,195 +48,253 @@ class EnrolledEye:
 @dataclass(frozen=True)
 class Profile(Person):
     eyes: tuple[EnrolledEye, ...] = ()
-    not_allowed: str | None = None  # `denied`, for JSON
+    not_allowed: str | None = None  # see `Clock.denial`
 
 
-class Gallery:
-    """Wherever a method takes a name, the person's id does as well."""
+@dataclass(frozen=True)
+class GalleryHealth:
+    ok: bool  # whether anyone can be accepted
+    detail: str | None  # what is wrong
+    shared: bool
+    reachable: bool
+    behind: int  # changes that the copy lacked when the server was last heard
+    waiting: int  # audit entries on disk
+    unfinished_erasures: int
+    set_aside: int  # damaged views that searches have met
+    offline_left_s: float | None  # None while the server answers
+    clock: str | None  # why it is in doubt
+
+
+@dataclass(frozen=True)
+class StationState:
+    id: str
+    name: str
+    silent_s: float  # since it last reported
+    running: bool
+    behind: int  # changes
+    unfinished_erasures: int
+    keys: tuple[str, ...]  # the ids of those that it holds
+
+
+class Gallery(Storage):
+    """Wherever a method takes a name, the person's id does as well. Only this package opens transactions."""
 
     def __init__(
-        self, folder: Path, settings: GallerySettings | None = None, create: bool = True, jobs: int | None = None
+        self, data: Path, settings: GallerySettings | None = None, create: bool = True, jobs: int | None = None
     ) -> None:
-        self.storage = Storage(folder, settings or GallerySettings(), create)
-        self.path, self.search, self.outbox = self.storage.local.path, Search(self.storage, jobs), Outbox(folder)
-        self.trouble: str | None = None  # as last seen by whoever keeps it up to date
-        seal_if_clear(self.storage)
+        super().__init__(data, settings or GallerySettings(), create)
+        self.search, self.audit_log = Search(self.snapshot, self.catch_up, jobs), AuditLog(self)
+        self.audit, self.trail = self.audit_log.record, self.audit_log.find
+        self.trouble: str | None = None  # as last seen by the station's upkeep
+        with suppress(Unavailable):  # `refresh` tries again
+            adopt_token_files(self)
 
-    def health(self) -> Health:
-        return health_of(self.storage, self.trouble, len(self.outbox.files()), len(self.search.set_aside))
+    # People
+
+    def _profile(self, repo: Repository, person: Person) -> Profile:
+        eyes = tuple(EnrolledEye(person.name, eye, count, person.id) for eye, count in repo.view_counts(person.id))
+        return Profile(**vars(person), eyes=eyes, not_allowed=self.clock.denial(person))
 
     def profiles(self, text: str = "", after: str = "", limit: int | None = None) -> list[Profile]:
         """The first `limit` people past the name `after` whose names hold `text`, accents and letter case aside."""
-        where = "name > ? AND instr(folded, ?) ORDER BY name LIMIT ?"
-        with self.storage.current() as records:
-            people, profiles = records.people(where, after, folded(text), limit or -1), []
+        with self.current() as repo:
+            people, profiles = repo.people_page(text, after, limit), []
         for start in range(0, len(people), LISTED_AT_ONCE):  # no attempt can commit while the file is being read
-            with self.storage.copy() as records:
-                profiles += [_profile(records, person) for person in people[start : start + LISTED_AT_ONCE]]
+            with self.snapshot() as repo:
+                profiles += [self._profile(repo, person) for person in people[start : start + LISTED_AT_ONCE]]
         return profiles
 
     def profile(self, name: str) -> Profile:
-        with self.storage.current() as records:
-            return _profile(records, naming.require(records, name, loosely=True))
+        with self.current() as repo:
+            return self._profile(repo, naming.require(repo, name, loosely=True))
 
     def profile_like(self, name: str) -> Profile | None:
-        with self.storage.current() as records:
-            person = naming.find(records, name) or next(iter(records.named_like(name)), None)
-            return _profile(records, person) if person else None
+        with self.current() as repo:
+            person = naming.find(repo, name) or next(iter(repo.named_like(name)), None)
+            return self._profile(repo, person) if person else None
 
     def eyes(self, text: str = "", after: str = "", limit: int | None = None) -> list[EnrolledEye]:
-        """Of the first `limit` people who have any."""
+        """The eyes of the first `limit` people who have any."""
         enrolled: list[Profile] = []
-        while page := self.profiles(text, after, limit):
+        while (not limit or len(enrolled) < limit) and (page := self.profiles(text, after, limit)):
             enrolled, after = enrolled + [profile for profile in page if profile.eyes], page[-1].name
-            if not limit or len(enrolled) >= limit:
-                break
         return [eye for profile in enrolled[:limit] for eye in profile.eyes]
 
     def head_count(self) -> int:
-        """Of those who have an eye enrolled."""
-        erased = list(self.storage.ledger.unfinished())[:500]
-        query = f"SELECT count(DISTINCT person) FROM views WHERE person NOT IN ({marks(len(erased))})"
-        with self.storage.current() as records:
-            return int(records.db.execute(query, *erased)[0][0])
+        with self.current() as repo:
+            return repo.head_count(without=self.tombstones.ids() - repo.tombstones())
 
     def find(self, name: str, erased_too: bool = False) -> Person | None:
-        with self.storage.current() as records:
-            return naming.find(records, name, erased_too)
+        with self.current() as repo:
+            return naming.find(repo, name, erased_too)
 
     def require(self, name: str, loosely: bool = False) -> Person:
-        with self.storage.current() as records:
-            return naming.require(records, name, loosely)
+        with self.current() as repo:
+            return naming.require(repo, name, loosely)
+
+    def member(self, name: str) -> Member:
+        with self.current() as repo:
+            return repo.member(naming.require(repo, name), recompute=True)
+
+    def members_like(self, name: str) -> list[Member]:
+        """Everyone whose name differs from this at most in spacing, case or Unicode form."""
+        with self.current() as repo:
+            return [repo.member(person) for person in repo.named_like(name)]
 
     def views(self, name: str) -> list[Reference]:
-        with self.storage.current() as records:
-            person = naming.require(records, name)
-            return references(records.views(person.id), person.name)
+        return references((member := self.member(name)).views, member.person.name)
 
-    def register(self, name: str, actor: str = "") -> Person:
-        """The person of that name, however it is spaced or cased. If there is none, one is made, with no eyes."""
-        with self.storage.source(Access.CHANGE) as records:
-            if naming.find(records, name) or records.named_like(name):
-                return naming.require(records, name, loosely=True)
-            records.put(person := Person(new_id(), naming.free_name(records, name)))
-            add_entries(records.db, [self.entry("register", "registered", actor, person.id)])
+    def register(self, name: str, actor: str = "", person_id: str | None = None) -> Person:
+        """Returns the person of that name, however it is spaced or cased. If there is none, makes one with no eyes."""
+        with self.changing() as repo:
+            if person_id and repo.is_erased(person_id):
+                raise Refused("removed", f"{name!r} has been erased")
+            if naming.find(repo, name) or repo.named_like(name):
+                return naming.require(repo, name, loosely=True)
+            person = Person(person_id if person_id and is_id(person_id) else new_id(), naming.free_name(repo, name))
+            repo.put(person)
+            repo.add_entries([self.entry("register", "registered", actor, person.id)])
         return person
-
-    @contextmanager
-    def _changing(
-        self, name: str, action: str, outcome: str, actor: str, detail: str = ""
-    ) -> Iterator[tuple[Records, Person]]:
-        with self.storage.source(Access.CHANGE) as records:
-            person = naming.require(records, name)
-            yield records, person
-            add_entries(records.db, [self.entry(action, outcome, actor, person.id, detail)])
 
     def rename(self, name: str, new_name: str, actor: str = "") -> Person:
-        with self._changing(name, "rename", "renamed", actor) as (records, person):
-            records.put(person := replace(person, name=naming.free_name(records, new_name, person.id)))
+        with self.changing() as repo:
+            person = naming.require(repo, name)
+            repo.put(person := person.changed(name=naming.free_name(repo, new_name, person.id)))
+            repo.add_entries([self.entry("rename", "renamed", actor, person.id)])
         return person
 
+    def with_details(self, repo: Repository, person: Person, details: Details, actor: str) -> Person:
+        given = details.model_dump(exclude_unset=True)
+        if details.consent:
+            given["consent"] = ConsentRecord(statement=details.consent, time=self.clock.timestamp(), actor=actor)
+        if holder := repo.badge_holder(details.badge, person.id):
+            raise Refused("badge taken", f"Badge {details.badge} belongs to {holder.name!r}")
+        return person.changed(**given)
+
     def change(self, name: str, details: Details, actor: str = "") -> Person:
-        if not (given := details.model_dump(exclude_unset=True)):
+        if not details.model_fields_set:
             raise InputError("Nothing to change was given")
-        words = {"badge": "badge", "consent": "consent", "ends": f"ends {details.ends or 'never'}"}
-        words["suspended"] = "suspended" if details.suspended else "resumed"
-        what = ", ".join(words[key] for key in given)
-        with self._changing(name, "change", "changed", actor, what) as (records, person):
-            records.put(person := with_details(records, person, details, actor))
+        with self.changing(urgent=True) as repo:
+            before = naming.require(repo, name)
+            repo.put(person := self.with_details(repo, before, details, actor))
+            detail = describe_change(before, person) or "no value differs"
+            repo.add_entries([self.entry("change", "changed", actor, person.id, detail)])
         return person
 
     def remove_eye(self, name: str, eye: str, actor: str = "") -> None:
-        with self._changing(name, "remove eye", "removed", actor, eye) as (records, person):
-            if not (views := [view for view in records.views(person.id, recompute=False) if view.eye == eye]):
+        with self.changing(urgent=True) as repo:
+            person = naming.require(repo, name)
+            if not (views := [view for view in repo.views(person.id, recompute=False) if view.eye == eye]):
                 raise InputError(f"{person.name!r} has no {f'{eye} eye' if eye else 'eye without a side'} enrolled")
-            records.retire(views)
-            records.put(person)
+            repo.retire(views)
+            repo.put(person.with_eyes_changed(removed=[eye]))
+            repo.add_entries([self.entry("remove eye", "removed", actor, person.id, eye)])
 
-    def erase(self, person_id: str, actor: str = "", detail: str = "") -> None:
-        """The database's part of an erasure. On a full disk it spends the space that was kept for this."""
-        try:
-            self._erase(person_id, actor, detail)
-        except Unavailable as error:
-            if self.storage.server or isinstance(error, Locked):
-                raise
-            self.storage.ledger.free_reserve()
-            self._erase(person_id, actor, detail)
+    def remember_files(self, person_id: str, digests: Collection[bytes]) -> None:
+        """Notes which image files a person was enrolled from, for `former_owners`."""
+        with self.transaction(Access.CHANGE) as repo:
+            repo.add_retired(person_id, digests)
 
-    def _erase(self, person_id: str, actor: str, detail: str) -> None:
-        with self.storage.source(Access.CHANGE) as records:
-            if present := records.person(person_id, erased_too=True):
-                add_entries(records.db, [self.entry("remove", "removed", actor, person_id, detail)])
-            if present or not records.db.select("erasures", "person = ?", person_id):
-                records.erase(person_id)
+    def former_owners(self, digests: Collection[bytes]) -> set[str]:
+        """The ids of those who were enrolled from these files or once had these templates, erased people too."""
+        with self.transaction(Access.READ) as repo:
+            return set(repo.former_owners(digests))
 
-    def entry(self, action: str, outcome: str, actor: str, person: str | None = None, detail: str = "") -> Entry:
-        return Entry(now(), action, None, outcome, None, person, actor, self.storage.settings.station, detail)
+    # Tombstones and tokens
 
-    def audit(self, action: str, outcome: str, actor: str = "", person: str | None = None, detail: str = "") -> None:
-        """If the gallery cannot take the entry now, it waits on disk. `detail` must name nobody."""
-        entry = self.entry(action, outcome, actor, person, detail)
-        try:
-            with self.storage.source(Access.AUDIT, timeout_s=AUDIT_WAIT_S) as records:
-                add_entries(records.db, [entry])
-        except (Unavailable, InputError):
-            try:
-                self.outbox.add(entry)
-            except OSError as error:
-                log.error("An audit entry (%s, %s) could not be kept: %s", action, outcome, error.strerror)
+    def sync_tombstones(self, actor: str = "", detail: str = "finished later") -> None:
+        """Gives the folder and the database each other's tombstones, and deletes the rows that they cover."""
+        with self.current() as repo:
+            in_database, in_folder = repo.tombstones(), self.tombstones.ids()
+        self.tombstones.add(in_database - in_folder)
+        if owed := in_folder - in_database:
+            with self.changing(urgent=True) as repo:
+                for key in sorted(owed):
+                    repo.erase(key, self.entry("remove", "removed", actor, detail=detail))
 
-    def deliver_waiting(self) -> None:
-        while waiting := self.outbox.read(DELIVERED_AT_ONCE):
-            with self.storage.source(Access.AUDIT) as records:
-                add_entries(records.db, list(waiting.values()))
-            for path in waiting:
-                path.unlink(missing_ok=True)
+    def tokens(self, timeout_s: float = TIMEOUT_S) -> list[Token]:
+        """As the local file has them."""
+        with self.snapshot(timeout_s=timeout_s) as repo:
+            return repo.tokens()
 
-    def trail(self, wanted: Filter | None = None, skip: int = 0, limit: int | None = None) -> list[Entry]:
-        """All of it, the oldest first; or with a `limit` one page, the newest first. `wanted.person` may be a name."""
-        wanted = wanted or Filter()
-        with self.storage.source(Access.READ) as records:
-            if wanted.person is not None and not records.was_erased(naming.as_id(wanted.person)):
-                if not (naming.find(records, wanted.person) or records.named_like(clean_name(wanted.person))):
-                    return []
-                wanted = replace(wanted, person=naming.require(records, wanted.person, loosely=True).id)
-            return find_entries(records.db, wanted, skip, limit)
+    def change_tokens(self, add: Collection[Token], revoke: Collection[Token], actor: str) -> None:
+        """A revocation holds in this folder even if the gallery cannot take it now."""
+        self.tombstones.add([token.id for token in revoke])
+        with self.changing(urgent=True) as repo:
+            for token in add:
+                repo.put_token(token)
+                repo.add_entries([self.entry("add token", "done", actor, detail=f"{token.name}: {token.role}")])
+            for token in revoke:
+                repo.erase(token.id, entry := self.entry("revoke token", "done", actor, detail=token.name))
+                repo.add_entries([entry])
+
+    # Staying current, and health
 
     def revision(self) -> str:
         """Two parts, joined by a dash. The first differs after any change to a person, the second after any entry."""
-        with self.storage.source(Access.READ) as records:
-            return f"{records.db.last_change()[1]}-{records.db.execute('SELECT max(place) FROM trail')[0][0]}"
+        with self.transaction(Access.READ) as repo:
+            return f"{repo.last_change()[1]}-{repo.last_entry()[0]}"
 
-    def retention_days(self) -> int | None:
-        with self.storage.source(Access.READ) as records:
-            return records.db.execute("SELECT retention_days FROM gallery")[0][0] or None
+    def refresh(self) -> Change:
+        """Brings the copy and the search up to date, and returns the change that they have reached."""
+        self.catch_up()
+        with self.snapshot(timeout_s=ANSWER_S) if self.shared else self.transaction(Access.READ) as repo:
+            change = repo.last_change()
+        self.search.refresh()  # which also takes erased sketches out of memory
+        adopt_token_files(self)
+        return change
 
-    def set_retention(self, days: int | None, actor: str = "") -> None:
-        if days is not None and not 1 <= days <= MAX_RETENTION_DAYS:
-            raise InputError(f"The retention period must be 1 to {MAX_RETENTION_DAYS:,} days, not {days}")
-        with self.storage.source(Access.CHANGE) as records:
-            records.db.execute("UPDATE gallery SET retention_days = ?", days)
-            drop_expired(records.db)
-            add_entries(records.db, [self.entry("retention", "changed", actor, detail=f"days: {days or 'no limit'}")])
+    def wait_for_change(self, seconds: float, stopping: threading.Event) -> None:
+        """A server notifies, so it is polled half as often as a file."""
+        self._server.wait_for_change(2 * seconds, stopping) if self._server else stopping.wait(seconds)
 
-    def drop_expired(self) -> None:
-        if self.retention_days():
-            with self.storage.source(Access.CHANGE) as records:
-                drop_expired(records.db)
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
 
+    def disk_fault(self) -> str | None:
+        with suppress(OSError):  # a folder that has gone shows as a missing gallery
+            if (disk := os.statvfs(self.data)).f_flag & os.ST_RDONLY:
+                return f"The disk of {self.data} is read-only"
+            if disk.f_bavail * disk.f_frsize < MIN_FREE_BYTES:
+                return f"The disk is full at {self.data}"
+        return None
 
-def with_details(records: Records, person: Person, details: Details, actor: str) -> Person:
-    given = details.model_dump(exclude_unset=True)
-    if details.consent:
-        given["consent"] = Consent(statement=details.consent, time=now(), actor=actor)
-    if details.badge is not None:
-        naming.require_free_badge(records, details.badge, person.id)
-    return replace(person, **given)
+    def _outage(self) -> str | None:
+        return self._server.failure if self._server else None
 
+    def offline_warning(self) -> str | None:
+        if (outage := self._outage()) and (left_s := self.offline_left_s()):
+            return f"{outage}. Deciding from the copy for {left_s:.0f} s more"
+        return None
 
-def _profile(records: Records, person: Person) -> Profile:
-    rows = records.db.execute(
-        "SELECT eye, count(digest) FROM views WHERE person = ? GROUP BY eye ORDER BY eye", person.id
-    )
-    eyes = tuple(EnrolledEye(person.name, eye, count, person.id) for eye, count in rows)
-    return Profile(**vars(person), eyes=eyes, not_allowed=person.denied)
+    def fault(self) -> str | None:
+        """Why nobody can be accepted now. It asks no database, so it may be called many times a second."""
+        return self.disk_fault() or (None if self.offline_warning() else self._outage() or self.trouble)
+
+    def health(self) -> GalleryHealth:
+        away, fault = self._outage(), self.fault()
+        left_s, detail = self.offline_left_s() if away else None, fault or self.offline_warning()
+        counts = self._behind, self.audit_log.waiting(), self.tombstones.unswept(), len(self.search.set_aside)
+        return GalleryHealth(not fault, detail, self.shared, not away, *counts, left_s, self.clock.doubt())
+
+    def report_station(self, change: int) -> None:
+        """Tells the server that this station has dealt with every change up to that one."""
+        if self.shared and self.settings.key and (identity := self._identity()):
+            keys, name = " ".join(read_keys(self.settings.key)), self.settings.station
+            with self.transaction(Access.AUDIT, timeout_s=ANSWER_S) as repo:
+                repo.report_station(identity.station, name, change, self.tombstones.unswept(), keys)
+
+    def stations(self) -> list[StationState]:
+        """Those that have ever run on a shared gallery."""
+        with self.transaction(Access.READ) as repo:
+            latest, rows = repo.last_change()[0], repo.stations() if self.shared else []
+        return [
+            StationState(key, name, silent_s, silent_s < SILENT_S, abs(latest - change), unfinished, (*keys.split(),))
+            for key, name, silent_s, change, unfinished, keys in rows
+        ]
+
+    def forget_station(self, station_id: str) -> None:
+        with self.transaction(Access.CHANGE) as repo:
+            if not (self.shared and repo.forget_station(station_id)):
+                raise InputError(f"No station has the id {station_id!r}")

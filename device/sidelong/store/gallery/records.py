@@ -1,41 +1,142 @@
-"""People and their views as rows, within one transaction of either database."""
+"""What a gallery holds: people, their views, tokens and audit entries."""
 
 import hashlib
-import json
+import re
 import secrets
+import uuid
 import zlib
-from collections.abc import Container, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
 
 from sidelong.errors import InputError
 from sidelong.recognition.decision.attempt import Reference
 from sidelong.recognition.encoding.template import Template
-from sidelong.recognition.matching.sketch import sketch
-from sidelong.store.formats.templates import parse_template, template_from_bytes
-from sidelong.store.gallery.databases.database import Row, Transaction
-from sidelong.store.gallery.person import Consent, Person, now
-from sidelong.store.gallery.sealing import Sealer
-from sidelong.store.names import folded, name_key
+from sidelong.validation import Strict, first_fault
+
+MAX_BADGE = 2**53 - 1  # the largest integer that every JSON reader holds exactly
+Badge = Annotated[int, Field(ge=0, le=MAX_BADGE, strict=True)]
+Statement = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")]
+ID = re.compile(r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+Role = Literal["admin", "operator", "door", "monitor"]
+History = dict[str, frozenset[str]]
+EYES = "eyes"  # the key in a history for changes to the person's views
+TOKEN_PREFIX = "token-"
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def is_id(text: str) -> bool:
+    return bool(ID.fullmatch(text))
 
 
 def digest_of(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()[:16]
 
 
-def fit_template(content: bytes) -> Template:
-    """Raises InputError with the reason, if enrolment could not have made it."""
-    return template_from_bytes(content)
+class Refused(InputError):
+    """The message may name people. The `reason` names nobody, and goes into the audit trail."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
-def sketches_of(template: Template) -> bytes:
-    return b"".join(map(sketch, template.codes))
+class ConsentRecord(Strict):
+    statement: Statement  # what was agreed to, or where the signed form is kept
+    time: str
+    actor: str  # who recorded it
+
+
+class Details(Strict):
+    """Changes to a person. A field that is not given stays as it is, and null clears it."""
+
+    badge: Badge | None = None
+    suspended: bool = False
+    ends: date | None = None
+    consent: Statement | None = None
+
+
+def details_of(**given: object) -> Details:
+    try:
+        return Details.model_validate(given)
+    except ValidationError as error:
+        raise InputError(first_fault(error)) from error
+
+
+def typed_details(badge: str | None, ends: str | None, consent: str | None) -> Details:
+    """Parses text from a command line or a manifest. A blank changes nothing, and "none" clears the field."""
+    given: dict[str, object] = {}
+    for key, text in (("badge", badge), ("ends", ends), ("consent", consent)):
+        if text := (text or "").strip():
+            given[key] = None if text.lower() == "none" else text
+    if isinstance(typed := given.get("badge"), str):
+        if not (typed.isascii() and typed.isdigit() and len(typed) < 20):
+            raise InputError(f"A badge must be a whole number, not {typed!r}")
+        given["badge"] = int(typed)
+    if isinstance(typed := given.get("ends"), str) and not re.fullmatch(r"\d{4}-\d\d-\d\d", typed):
+        raise InputError(f"An end date must be written as YYYY-MM-DD, not {typed!r}")
+    return details_of(**given)
 
 
 @dataclass(frozen=True)
-class View:
-    """A stored view. One that is set aside has a `fault` and no template."""
+class Person:
+    """`history` holds a random stamp for each change to each field. It orders two records without a clock."""
+
+    id: str
+    name: str
+    badge: int | None = None
+    suspended: bool = False
+    ends: date | None = None  # the last day on which they are accepted, by the station's calendar
+    consent: ConsentRecord | None = None
+    altered: bool = False  # by someone without the gallery key, or by damage
+    history: Annotated[History, Field(exclude=True)] = field(default_factory=dict, compare=False, repr=False)
+
+    def stamps(self, key: str) -> frozenset[str]:
+        """The changes that led to a field's value. A value that was never changed counts as one change."""
+        if key in self.history or (value := getattr(self, key, None)) is None or value is False:
+            return self.history.get(key, frozenset())
+        return frozenset({f"{zlib.crc32(f'{self.id} {value}'.encode()):08x}"})
+
+    def changed(self, **values: Any) -> "Person":
+        stamp = secrets.token_hex(6)
+        return replace(self, **values, history=self.history | {key: self.stamps(key) | {stamp} for key in values})
+
+    def with_eyes_changed(self, removed: Iterable[str] = ()) -> "Person":
+        """Records a change to the views. The removal of an eye gets a stamp that starts with its side and a dash."""
+        stamp = secrets.token_hex(6)
+        stamps = self.stamps(EYES) | {stamp} | {f"{side}-{stamp}" for side in removed}
+        return replace(self, history=self.history | {EYES: stamps})
+
+    def as_json(self) -> dict[str, Any]:
+        ends, consent = self.ends and str(self.ends), self.consent and self.consent.model_dump()
+        head = {"id": self.id, "name": self.name, "badge": self.badge, "suspended": self.suspended}
+        return head | {"ends": ends, "consent": consent}
+
+
+def describe_change(before: Person, after: Person) -> str:
+    """Old and new values, for the audit trail. Names and consent statements stay out, as entries outlive an erasure."""
+
+    def shown(person: Person) -> dict[str, object]:
+        return {
+            "badge": "none" if person.badge is None else person.badge,
+            "suspended": "yes" if person.suspended else "no",
+            "ends": person.ends or "never",
+            "consent": f"of {person.consent.time[:19]}" if person.consent else "none",
+        }
+
+    old, new = shown(before), shown(after)
+    return ", ".join(f"{key}: {old[key]} -> {new[key]}" for key in old if getattr(before, key) != getattr(after, key))
+
+
+@dataclass(frozen=True)
+class StoredView:
+    """One template of one eye. A view that cannot be used has a `fault` in place of its template."""
 
     id: str
     person: str
@@ -45,114 +146,78 @@ class View:
     fault: str | None = None
 
 
-def view_of(row: Row, sealer: Sealer, recompute: bool = True) -> View:
-    """The digest shows that these are the bytes whose statistics were recomputed on the way in. That is quicker."""
-    view, person, eye, _, digest, stored = row
-    try:
-        content = sealer.open(stored, "template", person, eye, view)
-        intact = digest == digest_of(content)
-        template = parse_template(content) if intact and not recompute else fit_template(content)
-        if not intact:
-            raise InputError("it has been changed since it was stored")
-    except InputError as error:
-        return View(view, person, eye, fault=str(error))
-    return View(view, person, eye, content, template)
-
-
-def references(views: Sequence[View], name: str = "") -> list[Reference]:
+def references(views: Iterable[StoredView], name: str = "") -> list[Reference]:
     return [Reference(name, view.eye, view.template, view.person, view.id) for view in views if view.template]
 
 
-def _sealed_fields(person: Person) -> Row:
-    consent = person.consent and person.consent.model_dump_json()
-    return person.id, person.name, person.badge, int(person.suspended), person.ends and str(person.ends), consent
+@dataclass(frozen=True)
+class Member:
+    """A person with their views, and the digests of those that they no longer have."""
+
+    person: Person
+    views: list[StoredView] = field(default_factory=list)
+    retired: frozenset[bytes] = frozenset()
+
+    @property
+    def sound(self) -> list[StoredView]:
+        return [] if self.person.altered else [view for view in self.views if view.template]
+
+    @property
+    def is_only_a_name(self) -> bool:
+        """True of a capture's subject who has never had an eye, a badge or a restriction."""
+        return not (self.views or self.retired) and self.person == Person(self.person.id, self.person.name)
+
+    @property
+    def faults(self) -> list[str]:
+        if self.person.altered:
+            return [f"{self.person.name}: their record was altered by someone without the key"]
+        side = {"left": ", left eye", "right": ", right eye"}
+        return [f"{self.person.name}{side.get(view.eye, '')}: {view.fault}" for view in self.views if view.fault]
 
 
-def seal_of(person: Person, sealer: Sealer) -> bytes:
-    """Without it, whoever holds the database could put another's name or badge on their own eye."""
-    return sealer.seal(b"", "person", json.dumps(_sealed_fields(person)))
+@dataclass(frozen=True)
+class Token:
+    id: str  # see `token_id`
+    name: str
+    role: Role
+    created: datetime
 
 
-def is_sealed_as(person: Person, seal: object, sealer: Sealer) -> bool:
-    with suppress(InputError):
-        return sealer.open(seal, "person", json.dumps(_sealed_fields(person))) == b""
-    return False
+def token_id(secret: str) -> str:
+    """A secret has 256 random bits, so its hash needs no salt and need not be slow."""
+    return TOKEN_PREFIX + hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
 
 
-def _name_hash(name: str) -> int:
-    """Short enough to be shared by many names, so that a stale copy in an index gives none away."""
-    return zlib.crc32(name_key(name).encode()) & 0xFFFFFF
+@dataclass(frozen=True)
+class AuditEntry:
+    time: str  # ISO 8601, UTC
+    action: str
+    name: str | None  # looked up when the entry is read; none is stored
+    outcome: str
+    distance: float | None
+    person: str | None = None
+    actor: str = ""
+    station: str = ""
+    detail: str = ""
+    id: str = field(default_factory=lambda: secrets.token_hex(16))
 
 
-class Records:
-    def __init__(self, db: Transaction, sealer: Sealer, erased: Container[str] = ()) -> None:
-        """Those who are `erased` are not found, even if their rows are still there."""
-        self.db, self.sealer, self._erased = db, sealer, erased
+@dataclass(frozen=True)
+class AuditFilter:
+    person: str | None = None  # a name or an id
+    since: str | None = None  # a date or a time, in UTC unless it says otherwise
+    until: str | None = None  # a date includes the whole day
+    outcome: str | None = None
+    action: str | None = None
+    station: str | None = None
 
-    def people(self, where: str, *values: object, erased_too: bool = False) -> list[Person]:
-        rows = self.db.select("people", f"name IS NOT NULL AND {where}", *values)
-        return [self._person_of(row) for row in rows if erased_too or row[0] not in self._erased]
 
-    def _person_of(self, row: Row) -> Person:
-        person_id, name, badge, suspended, ends, consent, seal, *_ = row
-        with suppress(ValueError, TypeError):
-            ends, consent = ends and date.fromisoformat(ends), consent and Consent.model_validate_json(consent)
-            if is_sealed_as(
-                person := Person(person_id, name, badge, bool(suspended), ends, consent), seal, self.sealer
-            ):
-                return person
-        return Person(person_id, str(name), altered=True)
+@dataclass(frozen=True)
+class Part:
+    """A slice of a gallery. Exports, backups and merges work on a sequence of these."""
 
-    def person(self, person_id: str, erased_too: bool = False) -> Person | None:
-        return next(iter(self.people("id = ?", person_id, erased_too=erased_too)), None)
-
-    def named_like(self, name: str, erased_too: bool = False) -> list[Person]:
-        """Those whose names differ from this at most in spacing, case or Unicode form; the very same first."""
-        found = self.people("name_hash = ?", _name_hash(name), erased_too=erased_too)
-        return sorted((p for p in found if name_key(p.name) == name_key(name)), key=lambda p: p.name != name)
-
-    def was_erased(self, person_id: str) -> bool:
-        return person_id in self._erased or bool(self.db.select("erasures", "person = ?", person_id))
-
-    def views(self, person_id: str, recompute: bool = True) -> list[View]:
-        rows = self.db.select("views", "person = ? ORDER BY place", person_id)
-        return [view_of(row, self.sealer, recompute) for row in rows]
-
-    def view(self, view_id: str) -> View | None:
-        return next((view_of(row, self.sealer) for row in self.db.select("views", "id = ?", view_id)), None)
-
-    def put(self, person: Person) -> None:
-        """Stores the person, and tells every copy to fetch them again. Every change to their views needs this too."""
-        if person.altered:
-            raise InputError(f"The record of {person.name!r} was altered outside Sidelong. Remove or restore them")
-        self.db.discard("people", "id = ?", person.id)
-        row = *_sealed_fields(person), seal_of(person, self.sealer), folded(person.name), _name_hash(person.name)
-        self.db.insert("people", [row])
-        self._log(person.id)
-
-    def add_view(self, person_id: str, eye: str, content: bytes, template: Template, view_id: str = "") -> None:
-        view_id = view_id or secrets.token_hex(12)
-        head, bound_to = (view_id, person_id, eye, template.encoder), (person_id, eye, view_id)
-        self.db.insert("views", [(*head, digest_of(content), self.sealer.seal(content, "template", *bound_to))])
-        self.db.insert("sketches", [(*head, self.sealer.seal(sketches_of(template), "sketches", *bound_to))])
-
-    def retire(self, views: Sequence[View]) -> None:
-        """Only their digests are kept, by which an old export is known to be of this person."""
-        for view in views:
-            digests = self.db.execute("SELECT digest FROM views WHERE id = ? AND digest IS NOT NULL", view.id)
-            self.db.insert("retired", [(digest, view.person) for (digest,) in digests])
-            self.discard_view(view)
-
-    def discard_view(self, view: View) -> None:
-        self.db.discard("views", "id = ?", view.id)
-        self.db.discard("sketches", "person = ? AND view = ?", view.person, view.id)
-
-    def erase(self, person_id: str) -> None:
-        self.retire(self.views(person_id, recompute=False))
-        self.db.discard("sketches", "person = ?", person_id)
-        self.db.discard("people", "id = ?", person_id)
-        self.db.insert("erasures", [(person_id, now())])
-        self._log(person_id)
-
-    def _log(self, person_id: str) -> None:
-        self.db.insert("changes", [(self.db.last_change()[0] + 1, secrets.token_hex(8), person_id)])
+    members: list[Member] = field(default_factory=list)
+    trail: list[AuditEntry] = field(default_factory=list)
+    tombstones: dict[str, frozenset[bytes]] = field(default_factory=dict)  # by id; a person's has their digests
+    tokens: list[Token] = field(default_factory=list)  # never written to a file
+    retention_days: int | None = None

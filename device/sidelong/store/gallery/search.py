@@ -1,46 +1,41 @@
 """Finds, among very many views, the few that are worth comparing exactly. It only proposes, and gives no names."""
 
-import json
 import logging
 import threading
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from sidelong.cores import cores
-from sidelong.errors import InputError
 from sidelong.recognition.decision.attempt import Reference
+from sidelong.recognition.decision.threshold import DEFAULT_FMR, DUPLICATE_FMR, same_eye
 from sidelong.recognition.encoding.template import Template
+from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.matching.sketch import SIZE
 from sidelong.store.formats.templates import MAX_CODES
-from sidelong.store.gallery.databases.database import Row
-from sidelong.store.gallery.records import Records, references, view_of
-from sidelong.store.gallery.sealing import Sealer
+from sidelong.store.gallery.records import references
+from sidelong.store.gallery.repository import Repository
 from sidelong.store.gallery.sketch_index import SketchIndex
-from sidelong.store.gallery.storage import Storage
 
 log = logging.getLogger(__name__)
 BATCH = 4096  # views loaded in one transaction, so that no writer waits long
 MIN_SHORTLIST, SHORTLIST_SHARE = 200, 1 / 2500
 MIN_WASTE = 1 << 14  # removed sketches that are worth loading the rest again for
-
-
-def _sketches(row: Row, sealer: Sealer) -> bytes:
-    """A blank if they are damaged. The view is then still found in a small gallery, and `gallery check` mends it."""
-    _, view, person, eye, _, stored = row
-    with suppress(InputError):
-        sketches = sealer.open(stored, "sketches", person, eye, view)
-        if len(sketches) in range(SIZE, SIZE * MAX_CODES + 1, SIZE):
-            return sketches
-    return bytes(SIZE)
+SKETCH_SIZES = range(SIZE, SIZE * MAX_CODES + 1, SIZE)
 
 
 class Search:
     """Holds every view's sketch in memory."""
 
-    def __init__(self, storage: Storage, jobs: int | None = None) -> None:
-        self._storage, self._threads, self._lock = storage, cores(jobs), threading.Lock()
+    def __init__(
+        self,
+        snapshot: Callable[[], AbstractContextManager[Repository]],
+        catch_up: Callable[[bool], None],
+        jobs: int | None,
+    ) -> None:
+        self._snapshot, self._catch_up, self._threads, self._lock = snapshot, catch_up, cores(jobs), threading.Lock()
         self._start_again()
 
     def _start_again(self) -> None:
@@ -52,7 +47,7 @@ class Search:
 
     @property
     def count(self) -> int:
-        """Of views."""
+        """The number of views."""
         return self._index.counts.total()
 
     @property
@@ -61,37 +56,37 @@ class Search:
 
     def refresh(self) -> None:
         """Takes in what has been enrolled and removed since the last call, by any process or station."""
-        self._storage.catch_up_if_able()
+        self._catch_up(True)
         with self._lock:
             while True:
-                with self._storage.copy() as records:
-                    if not self._load(records):
+                with self._snapshot() as repo:
+                    if not self._load(repo):
                         return
 
-    def _load(self, records: Records) -> bool:
-        """Whether there is more."""
-        db, keys = records.db, set(records.sealer.keys)
-        put_back, wasteful = not db.has_change(*self._change), self._index.removed > max(self.count, MIN_WASTE)
-        if put_back or wasteful:
+    def _load(self, repo: Repository) -> bool:
+        """Returns whether there is more to load."""
+        if not repo.has_change(*self._change) or self._index.removed > max(self.count, MIN_WASTE):
             self._start_again()
-        if (db.last_change(), keys) != (self._change, self._keys):
-            self._change, self._keys, self._few, self.set_aside = db.last_change(), keys, {}, set()
-        if self._last_discard is None:
-            self._last_discard = db.execute("SELECT coalesce(max(rowid), 0) FROM discarded")[0][0]
-        if discarded := db.execute("SELECT sketch, rowid FROM discarded WHERE rowid > ?", self._last_discard):
-            self._index.remove(np.array(discarded)[:, 0])
-            self._last_discard = discarded[-1][1]
-        query = "SELECT place, view, person, eye, encoder, sketches FROM sketches WHERE place > ? AND view IS NOT NULL"
-        rows, by_encoder = db.execute(f"{query} ORDER BY place LIMIT ?", self._last_sketch, BATCH), defaultdict(list)
-        for row in rows:
-            by_encoder[row[4]].append((row[0], _sketches(row, records.sealer)))
-            self._last_sketch = row[0]
+        if (state := (repo.last_change(), set(repo.cipher.keys))) != (self._change, self._keys):
+            (self._change, self._keys), self._few, self.set_aside = state, {}, set()
+        discarded, self._last_discard = repo.discarded_after(self._last_discard)
+        if discarded:
+            self._index.remove(np.array(discarded))
+        rows, by_encoder = repo.sketches_after(self._last_sketch, BATCH), defaultdict(list)
+        for place, encoder, sketches in rows:
+            # A damaged one is left blank. Its view is still found in a small gallery, and `gallery check` mends it.
+            by_encoder[encoder].append((place, sketches if len(sketches) in SKETCH_SIZES else bytes(SIZE)))
+            self._last_sketch = place
         for encoder, views in by_encoder.items():
             self._index.add(encoder, views)
         return len(rows) == BATCH
 
+    def owners(self, matcher: Matcher, views: Sequence[Template]) -> set[str]:
+        """The ids of those who have this eye. The first view draws up the shortlist, and all are compared with it."""
+        return {view.person for view in matching(matcher, self.likely(views[0]), views, DUPLICATE_FMR, self.count)}
+
     def likely(self, probe: Template) -> list[Reference]:
-        """Of each encoder that the probe has codes of: everyone, if there are few."""
+        """The shortlist, for each encoder that the probe has codes of. If there are few views, all of them."""
         with self._lock:
             kinds = _kinds(probe, self.encoders)
             return [view for kind in kinds for view in comparable(self._likely(kind), kind)]
@@ -111,10 +106,9 @@ class Search:
         return self._few[probe.encoder]
 
     def _fetch(self, places: list[int]) -> list[Reference]:
-        chosen = "id IN (SELECT view FROM sketches WHERE place IN (SELECT value FROM json_each(?)))"
-        with self._storage.copy() as records:
-            rows = records.db.select("views", chosen, json.dumps(places))
-        views = [view_of(row, records.sealer, recompute=False) for row in rows]
+        with self._snapshot() as repo:
+            decode = repo.views_at(places)
+        views = decode()
         for view in views:
             if view.fault and view.id not in self.set_aside:
                 self.set_aside.add(view.id)
@@ -123,11 +117,22 @@ class Search:
 
 
 def _kinds(probe: Template, encoders: set[str]) -> list[Template]:
-    """Its codes under an earlier encoder are made only when asked for."""
+    """The probe under each of the encoders. Its codes under an earlier one are made only when asked for."""
     return [kind for encoder in sorted(encoders) if (kind := probe.encoded_by(encoder))]
 
 
 def comparable(views: list[Reference], probe: Template) -> list[Reference]:
-    """A view that bears an encoder's name but not its size would stop the comparison of all the others."""
+    """Leaves out views of another encoder or size, one of which would stop the comparison of all the others."""
     sizes = {kind.encoder: kind.codes[0].bits.shape for kind in _kinds(probe, {v.template.encoder for v in views})}
     return [view for view in views if sizes.get(view.template.encoder) == view.template.codes[0].bits.shape]
+
+
+def matching(
+    matcher: Matcher, views: Sequence[Reference], probes: Sequence[Template], fmr: float = DEFAULT_FMR, among: int = 0
+) -> list[Reference]:
+    """Returns the views that any probe matches. `among` counts the views of a larger search that these came from."""
+    comparisons, found = (among or len(views)) * len(probes), []
+    for probe in probes:
+        alike = comparable(list(views), probe)
+        found += [alike[k] for k in same_eye(matcher, [view.template for view in alike], [probe], fmr, comparisons)]
+    return found

@@ -6,7 +6,16 @@ from fastapi import Depends, FastAPI, Query, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from sidelong.station.backups import held_on
-from sidelong.station.people import Details, EnrolledEye, Entry, Filter, Gallery, People, Profile, StationState
+from sidelong.station.people import (
+    AuditEntry,
+    AuditFilter,
+    Details,
+    EnrolledEye,
+    Gallery,
+    People,
+    Profile,
+    StationState,
+)
 from sidelong.validation import Strict
 from sidelong.web.access import OPERATOR, Actor, roles
 
@@ -26,11 +35,12 @@ def _filter(
     until: str | None = None,
     outcome: str | None = None,
     action: str | None = None,
-) -> Filter:
-    return Filter(name, since, until, outcome, action)
+    station: str | None = None,
+) -> AuditFilter:
+    return AuditFilter(name, since, until, outcome, action, station)
 
 
-Wanted = Annotated[Filter, Depends(_filter)]
+Wanted = Annotated[AuditFilter, Depends(_filter)]
 
 
 def _download(name: str) -> dict[str, str]:
@@ -78,11 +88,11 @@ def add_routes(app: FastAPI, people: People, gallery: Gallery) -> None:
     @app.delete("/api/people", status_code=204, openapi_extra=OPERATOR)
     def erase(name: str, actor: Actor, eye: Literal["left", "right", "none"] | None = None) -> Response:
         """Erases the person, or only one eye. If others have an erased eye, it answers 200 with these `doubles`."""
-        doubles = people.erase(name, actor, {"none": ""}.get(eye or "", eye))
-        return JSONResponse({"doubles": doubles}) if doubles else Response(status_code=204)
+        duplicates = people.erase(name, actor, {"none": ""}.get(eye or "", eye))
+        return JSONResponse({"doubles": duplicates}) if duplicates else Response(status_code=204)
 
     @app.get("/api/trail", openapi_extra=OPERATOR)
-    def trail(wanted: Wanted, skip: Skip = 0, limit: Limit = 100) -> list[Entry]:
+    def trail(wanted: Wanted, skip: Skip = 0, limit: Limit = 100) -> list[AuditEntry]:
         """The newest first."""
         return gallery.trail(wanted, skip, limit)
 
@@ -93,4 +103,4 @@ def add_routes(app: FastAPI, people: People, gallery: Gallery) -> None:
     @app.get("/api/stations", openapi_extra=roles("operator", "monitor"))
     def stations() -> list[StationState]:
         """Those that share this gallery."""
-        return people.stations()
+        return gallery.stations()

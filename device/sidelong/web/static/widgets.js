@@ -49,6 +49,7 @@ export const measureName = (measure) => MEASURES[measure]?.[0] ?? capitalised(me
 const ATTACKS = { artificial: "✕ Not a real eye", not_live: "✕ No sign of life", patterned_lens: "✕ Patterned lens" };
 const DENIALS = {
   suspended: "This person is suspended.", ended: "This person’s end date has passed.", removed: "This person has been removed.",
+  altered: "This person’s record has been altered.", clock: "This person has an end date, and the station’s clock is in doubt.",
 };
 
 function describeVerdict(verdict) {

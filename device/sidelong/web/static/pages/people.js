@@ -4,7 +4,7 @@ import { attempt, camerasIn, verdictIn } from "../widgets.js";
 import { edit, enrolmentOf, remove, rename } from "./person.js";
 
 const PEOPLE_PAGE = 10, TRAIL_PAGE = 10, LOOK_MS = 1500;
-const NOT_ALLOWED = { suspended: "Suspended", ended: "Ended", altered: "Record altered" };
+const NOT_ALLOWED = { suspended: "Suspended", ended: "Ended", altered: "Record altered", clock: "Clock in doubt" };
 const showCameras = camerasIn($("people-cameras"));
 const showVerdict = verdictIn($("people-verdict"), "Type a name and press Enrol.");
 let afters = [""]; // the name that each page so far starts after
@@ -53,9 +53,9 @@ async function listPeople() {
 
 // The dates are the operator's own days.
 function trailFilter() {
-  const [since, until, outcome] = ["since", "until", "outcome"].map((key) => $(`trail-${key}`).validity.valid && $(`trail-${key}`).value);
+  const [since, until, outcome, station] = ["since", "until", "outcome", "station"].map((key) => $(`trail-${key}`).validity.valid && $(`trail-${key}`).value);
   const moment = (day, time) => day && new Date(`${day}T${time}`).toISOString();
-  const filter = { name: trail.person?.id, since: moment(since, "00:00"), until: moment(until, "23:59:59.999"), outcome };
+  const filter = { name: trail.person?.id, since: moment(since, "00:00"), until: moment(until, "23:59:59.999"), outcome, station };
   return Object.fromEntries(Object.entries(filter).filter(([, value]) => value));
 }
 
@@ -88,7 +88,10 @@ function turnTrail(change) {
   return listTrail();
 }
 
+const offerStations = onChange((names) => fill($("trail-stations"), ...names.map((value) => element("option", { value }))));
+
 function drawStations(stations) {
+  offerStations(stations.map(({ name }) => name));
   const row = ({ name, running, silent_s, behind, unfinished_erasures }) => [
     name,
     running ? "Running" : warning(`Last heard ${when(Date.now() - 1000 * silent_s)}`),

@@ -1,0 +1,134 @@
+"""The audit trail: adding to it, searching it, and letting it expire."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import date, datetime, time, timezone
+from typing import Literal
+
+from sidelong.errors import InputError, Unavailable
+from sidelong.store.files import write_new
+from sidelong.store.formats.tables import as_csv
+from sidelong.store.gallery import naming
+from sidelong.store.gallery.clock import DAY_S
+from sidelong.store.gallery.database import Access
+from sidelong.store.gallery.records import AuditEntry, AuditFilter, is_id
+from sidelong.store.gallery.storage import Storage
+from sidelong.store.names import clean_name
+from sidelong.validation import Strict, read_json
+
+log = logging.getLogger(__name__)
+WAIT_S, DELIVERED_AT_ONCE, MAX_RETENTION_DAYS = 1.0, 200, 36_500
+
+
+def _utc(text: str | None, time_of_day: time) -> str | None:
+    if not text:
+        return None
+    try:
+        text = text.strip().upper().replace("Z", "+00:00")
+        day = None if ":" in text else date.fromisoformat(text)
+        moment = datetime.combine(day, time_of_day) if day else datetime.fromisoformat(text)
+        moment = moment.astimezone(timezone.utc) if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    except (ValueError, OverflowError):
+        raise InputError(f"{text!r} is not a time. Write 2027-01-31, or 2027-01-31T08:00+01:00") from None
+    return moment.isoformat(timespec="microseconds")
+
+
+def entries_as_csv(entries: Sequence[AuditEntry]) -> bytes:
+    return as_csv([asdict(entry) for entry in entries], [column.name for column in fields(AuditEntry)])
+
+
+class _Waiting(Strict):
+    format: Literal[1] = 1
+    entry: AuditEntry
+
+
+@dataclass(frozen=True)
+class AuditLog:
+    """An entry that the gallery cannot take waits in a file. Its id keeps it from arriving twice."""
+
+    _storage: Storage
+
+    def record(self, action: str, outcome: str, actor: str = "", person: str | None = None, detail: str = "") -> None:
+        entry = self._storage.entry(action, outcome, actor, person, detail)
+        try:
+            with self._storage.transaction(Access.AUDIT, timeout_s=WAIT_S) as repo:
+                repo.add_entries([entry])
+        except (Unavailable, InputError):
+            try:
+                self.keep_for_later(entry)
+            except OSError as error:
+                log.error("An audit entry (%s, %s) could not be kept: %s", action, outcome, error.strerror)
+
+    def record_failure(self, action: str, actor: str, person: str | None, error: Exception) -> str:
+        """Returns the outcome. The error's text is left out: it may hold a name, which no erasure would reach."""
+        outcome = getattr(error, "outcome", "refused" if isinstance(error, InputError) else "fault")
+        self.record(action, outcome, actor, person, getattr(error, "reason", ""))
+        return outcome
+
+    @contextmanager
+    def recording_failure(self, action: str, name: str | None, actor: str) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, Unavailable, OSError) as error:
+            person = None
+            if name and isinstance(error, InputError):
+                with suppress(InputError, Unavailable), self._storage.current() as repo:
+                    person = naming.require(repo, name, loosely=True).id
+            self.record_failure(action, actor, person, error)
+            raise
+
+    def keep_for_later(self, entry: AuditEntry) -> None:
+        write_new(self._storage.data / f"waiting/{entry.id}.json", _Waiting(entry=entry).model_dump_json().encode())
+
+    def waiting(self) -> int:
+        return len(list(self._storage.data.glob("waiting/*.json")))
+
+    def deliver_waiting(self) -> None:
+        while paths := list(self._storage.data.glob("waiting/*.json"))[:DELIVERED_AT_ONCE]:
+            entries = []
+            for path in paths:
+                with suppress(FileNotFoundError):  # another process has delivered it
+                    try:
+                        entries.append(read_json(path, _Waiting).entry)
+                    except InputError as error:
+                        log.warning("%s. It is kept as %s", error, path.replace(path.with_suffix(".damaged")))
+            with self._storage.transaction(Access.AUDIT) as repo:
+                repo.add_entries(entries)
+            for path in paths:
+                path.unlink(missing_ok=True)
+
+    def find(self, wanted: AuditFilter | None = None, skip: int = 0, limit: int | None = None) -> list[AuditEntry]:
+        """All that fit, the oldest first; or with a `limit` one page, the newest first."""
+        wanted = wanted or AuditFilter()
+        outcome, action = ((word or "").strip().lower() for word in (wanted.outcome, wanted.action))
+        since, until, person = _utc(wanted.since, time.min), _utc(wanted.until, time.max), wanted.person
+        with self._storage.transaction(Access.READ) as repo:
+            if person is not None and not (is_id(person) and repo.is_erased(person)):
+                if not (naming.find(repo, person) or repo.named_like(clean_name(person))):
+                    return []
+                person = naming.require(repo, person, loosely=True).id
+            wanted = replace(wanted, person=person, since=since, until=until, outcome=outcome, action=action)
+            return repo.entries(wanted, skip, limit)
+
+    def retention_days(self) -> int | None:
+        with self._storage.transaction(Access.READ) as repo:
+            return repo.header()[2] or None
+
+    def set_retention(self, days: int | None, actor: str = "") -> None:
+        if days is not None and not 1 <= days <= MAX_RETENTION_DAYS:
+            raise InputError(f"The retention period must be 1 to {MAX_RETENTION_DAYS:,} days, not {days}")
+        with self._storage.transaction(Access.CHANGE) as repo:
+            detail = f"days: {repo.header()[2] or 'no limit'} -> {days or 'no limit'}"
+            repo.set_retention(days)
+            repo.add_entries([self._storage.entry("retention", "changed", actor, detail=detail)])
+        self.drop_expired()
+
+    def drop_expired(self) -> None:
+        """Goes by the latest time that has been believed, and deletes nothing while the clock is in doubt."""
+        if self.retention_days() and not (clock := self._storage.clock).doubt():
+            with self._storage.transaction(Access.CHANGE) as repo:
+                if days := repo.header()[2]:
+                    oldest = datetime.fromtimestamp(clock.recorded() - days * DAY_S, timezone.utc)
+                    repo.delete_entries_before(oldest.isoformat())

@@ -1,0 +1,201 @@
+"""A data folder as one ZIP file: the gallery in parts, and the other files as they are."""
+
+import os
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from sidelong.errors import InputError, Unavailable
+from sidelong.store.files import DRAFT, new_file, private_folder, put_in_place, write_private
+from sidelong.store.gallery import clock, tombstones
+from sidelong.store.gallery.database import Lost
+from sidelong.store.gallery.documents import part_from_json, part_to_json
+from sidelong.store.gallery.encryption import KEY_LINE, cipher_for, newest_key
+from sidelong.store.gallery.exchange import Written
+from sidelong.store.gallery.gallery import Gallery
+from sidelong.store.gallery.keys import cipher_of
+from sidelong.store.gallery.merge import Merge, MergeResult
+from sidelong.store.gallery.records import Part, new_id
+from sidelong.store.gallery.sqlite import SqliteDatabase, readable_rows
+from sidelong.store.gallery.storage import (
+    COPY,
+    GALLERY,
+    IDENTITY,
+    LAST_CHANGE,
+    GallerySettings,
+    NoGallery,
+    read_identity,
+)
+from sidelong.store.migrations.gallery import OLD_FILES, migrate
+from sidelong.validation import Strict
+
+HEADER, PARTS, FILES = "backup.json", "gallery", "files"
+REPLACED = f"{GALLERY}.replaced"  # the damaged file that a restore found, kept until the next erasure
+NOT_COPIED = {IDENTITY, LAST_CHANGE, *clock.FILES, *tombstones.FILES, *OLD_FILES, "lost+found"}
+SQLITE_MAGIC = b"SQLite format 3\0"
+TRIES = 3
+# Gets the result before it is committed, and the backup's time if nothing later is known. It raises to call it off.
+Approve = Callable[[MergeResult, str | None], None]
+
+
+class _Header(Strict):
+    sidelong_backup: Literal[1]  # the format
+    time: datetime
+    parts: int
+
+
+def _is_copied(name: str) -> bool:
+    return name not in NOT_COPIED and not name.startswith((GALLERY, COPY, DRAFT))
+
+
+def _starts(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(200)
+
+
+def _copy_folder(archive: zipfile.ZipFile, folder: Path, name: str) -> None:
+    """Copies records first, and only then lists the rest: whatever a record names was written before it."""
+    wanted = _is_copied if name == FILES else lambda each: not each.startswith(DRAFT)
+    records = sorted(path for path in folder.glob("*.json") if path.is_file() and wanted(path.name))
+    for path in records:
+        archive.writestr(f"{name}/{path.name}", path.read_bytes())
+    for path in sorted(path for path in folder.iterdir() if wanted(path.name) and path not in records):
+        if path.is_dir():
+            _copy_folder(archive, path, f"{name}/{path.name}")
+        elif path.is_file() and not KEY_LINE.search(_starts(path).decode("ascii", "replace")):  # never the key
+            archive.write(path, f"{name}/{path.name}")
+
+
+def stray_copies(data: Path) -> Iterator[Path]:
+    """Yields exports, backups and copied galleries that lie in the data folder, where no erasure changes them."""
+    for path in sorted(data.iterdir()):
+        if path.is_file() and not path.name.startswith(DRAFT) and path.name not in (GALLERY, COPY):
+            with suppress(OSError):
+                if (head := _starts(path)).startswith((SQLITE_MAGIC, b"PK\3\4")) or b'"sidelong_gallery"' in head:
+                    yield path
+
+
+def _write(gallery: Gallery, path: Path) -> Written:
+    cipher, has_eye, set_aside, count = cipher_of(gallery), dict[str, bool](), [], 0
+    with new_file(path) as file, zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+        _copy_folder(archive, gallery.data, FILES)  # first, so that everyone whom they point to is in the backup
+        for count, part in enumerate(gallery.parts(), 1):
+            content = part_to_json(part, cipher)
+            archive.writestr(zipfile.ZipInfo(f"{PARTS}/{count}.json"), content)
+            has_eye |= {m.person.id: bool(m.sound) for m in part.members} | dict.fromkeys(part.tombstones, False)
+            set_aside += [fault for member in part.members for fault in member.faults]
+        header = _Header(sidelong_backup=1, time=datetime.fromisoformat(gallery.clock.timestamp()), parts=count)
+        archive.writestr(zipfile.ZipInfo(HEADER), header.model_dump_json())
+    return Written(sum(has_eye.values()), set_aside, bool(cipher.current))
+
+
+def write_backup(gallery: Gallery, path: Path, actor: str = "") -> Written:
+    for _ in range(TRIES):
+        try:
+            written = _write(gallery, path)
+        except FileNotFoundError as error:  # a retake or an erasure took it meanwhile
+            vanished = error.filename
+        else:
+            gallery.audit("backup", "done", actor, detail=f"people: {written.people}")
+            return written
+    raise Unavailable(f"Files keep vanishing while they are copied, such as {vanished}. Try again")
+
+
+class Backup:
+    """An opened backup, or a copy of a gallery's own file. Its `files` are unpacked in the private folder `draft`."""
+
+    def __init__(self, path: Path, key_file: Path | None, draft: Path) -> None:
+        self._path, self._key_file, self.draft, self.files = path, key_file, draft, private_folder(draft / FILES)
+        self._copied: Gallery | None = None
+        with self._checked():
+            if _starts(path).startswith(SQLITE_MAGIC):
+                shutil.copyfile(path, private_folder(draft / "copied") / GALLERY)
+                self._copied = Gallery(draft / "copied", GallerySettings(key=key_file))
+                entries = [entry for entry in self._copied.trail(limit=2) if entry.action != "upgrade"]
+                self.time = entries[0].time if entries else None
+                return
+            with zipfile.ZipFile(path) as archive:
+                if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+                    raise ValueError("it has been repacked")  # and could unpack to any size
+                header = _Header.model_validate_json(archive.read(HEADER))
+                self.time, self._count = header.time.isoformat(), header.parts
+                for name in archive.namelist():
+                    top, *inner = PurePosixPath(name).parts
+                    if top == FILES and inner and ".." not in inner and _is_copied(inner[0]):
+                        write_private(self.files.joinpath(*inner), archive.read(name))
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Lost as error:
+            raise InputError(f"{self._path} is damaged, or is not a Sidelong gallery") from error
+        except (zipfile.BadZipFile, KeyError, ValueError, EOFError, NotImplementedError) as error:
+            why = " ".join(str(error).split())
+            raise InputError(f"{self._path} is not a whole backup ({why}). For an export, use `import`") from error
+
+    def parts(self) -> Iterator[Part]:
+        with self._checked():
+            if self._copied:  # without its tokens, which may since have been revoked
+                yield from (replace(part, tokens=[]) for part in self._copied.parts(recompute=True))
+                return
+            with zipfile.ZipFile(self._path) as archive:
+                for number in range(1, self._count + 1):
+                    yield part_from_json(archive.read(f"{PARTS}/{number}.json"), self._path, self._key_file)
+
+
+def _merge(gallery: Gallery, backup: Backup, actor: str, approve: Approve) -> MergeResult:
+    with gallery.changing() as repo:
+        gallery.clock.start_at(backup.time)
+        entry, from_nothing = gallery.entry("restore", "done", actor), not repo.last_change()[0]
+        merge = Merge(repo, gallery.tombstones, entry)
+        merge.put_back_withdrawals()
+        approve(result := merge.run(backup.parts()), (backup.time or "an unknown time") if from_nothing else None)
+        repo.add_entries([replace(entry, detail=f"people: {len(result.people)}, as of {backup.time}")])
+    return result
+
+
+def _salvaged(data: Path, settings: GallerySettings, draft: Path) -> Gallery:
+    """Makes a gallery in the draft folder from what can still be read of the lost one."""
+    identity, rows_of = read_identity(data), partial(readable_rows, data / GALLERY)
+    header = next(rows_of("gallery"), {})
+    if identity and header.get("id", identity.gallery) != identity.gallery:  # another gallery has taken its place
+        header, rows_of = {}, partial(readable_rows, draft / "nothing")
+    key_id = header.get("sealed_with")
+    if not key_id and (identity.sealed if identity else settings.key and not header):
+        key_id = newest_key(settings.key) if settings.key else "unknown"
+    cipher_for(key_id, settings.key, f"The gallery in {data}")
+    database = SqliteDatabase(private_folder(draft) / GALLERY, "")
+    database.create(lambda db: migrate(db, database.name, identity.gallery if identity else new_id(), key_id))
+    gallery = Gallery(draft, settings)
+    gallery.tombstones, gallery.clock = tombstones.Tombstones(data), clock.Clock(data)
+    with gallery.changing() as repo:
+        repo.set_retention(header.get("retention_days"))
+        repo.salvage(rows_of, gallery.entry("remove", "removed", "", detail="finished later"))
+    return gallery
+
+
+def restore_gallery(data: Path, settings: GallerySettings, backup: Backup, actor: str, approve: Approve) -> MergeResult:
+    """Merges into the gallery that is there. If that is lost, its readable part and the backup make a new one."""
+    try:
+        (gallery := Gallery(data, settings, create=bool(settings.url))).verify_file()
+    except (Lost, NoGallery):
+        if settings.url:
+            raise
+    else:
+        return _merge(gallery, backup, actor, approve)
+    result = _merge(rebuilt := _salvaged(data, settings, backup.draft / "rebuilt"), backup, actor, approve)
+    for name in (f"{GALLERY}-journal", REPLACED, LAST_CHANGE):  # SQLite would play the journal into the new file
+        (data / name).unlink(missing_ok=True)
+    with suppress(FileNotFoundError):
+        os.link(data / GALLERY, data / REPLACED)
+    put_in_place(rebuilt.path, data / GALLERY)
+    return result

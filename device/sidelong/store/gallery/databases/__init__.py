@@ -1,1 +1,0 @@
-"""Where a gallery lies: SQLite, PostgreSQL, and a station's copy of a server."""

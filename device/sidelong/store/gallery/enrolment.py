@@ -1,0 +1,108 @@
+"""The rules by which an eye joins the gallery: one eye, one person."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sidelong.recognition.decision.enrolment import best_views
+from sidelong.recognition.encoding.template import Template
+from sidelong.recognition.matching.match import Matcher
+from sidelong.store.formats.templates import template_to_bytes
+from sidelong.store.gallery import naming
+from sidelong.store.gallery.database import Check
+from sidelong.store.gallery.gallery import EnrolledEye, Gallery
+from sidelong.store.gallery.records import Details, Person, Refused, describe_change, new_id, references
+from sidelong.store.gallery.repository import Repository
+from sidelong.store.gallery.search import matching
+
+
+@dataclass(frozen=True)
+class Application:
+    """Who is being enrolled."""
+
+    name: str
+    person: str | None = None  # the id of whoever bore the name when the enrolment began
+    afresh: bool = False  # in place of the eye's earlier views, whether or not they match
+    details: Details = field(default_factory=Details)
+
+
+def applicant(gallery: Gallery, name: str) -> tuple[str, str | None]:
+    """Returns the name as it will be stored, and the id of whoever has it now. Refuses a name that cannot be used."""
+    with gallery.current() as repo:
+        known = naming.find(repo, name)
+        return (known.name, known.id) if known else (naming.free_name(repo, name), None)
+
+
+def enrol(
+    gallery: Gallery,
+    matcher: Matcher,
+    application: Application,
+    eyes: Mapping[str, Sequence[Template]],
+    actor: str = "",
+    check: Check = None,
+) -> list[EnrolledEye]:
+    """Stores all the eyes, given by side, or none."""
+    chosen = {eye: best_views(templates) for eye, templates in eyes.items()}
+    gallery.search.refresh()  # the bulk of it, while others can still write
+    with gallery.changing(check) as repo:
+        gallery.search.refresh()  # nobody else can enrol between this and the commit
+        person = _applicant(repo, application)
+        for views in chosen.values():
+            owners = filter(None, map(repo.person, gallery.search.owners(matcher, views) - {person.id}))
+            if names := sorted(repr(owner.name) for owner in owners):
+                raise Refused("double", f"This eye is already enrolled as {' and '.join(names)}")
+        stored = [_store(repo, matcher, person, eye, new, application.afresh) for eye, new in eyes.items()]
+        changed = gallery.with_details(repo, person, application.details, actor)
+        repo.put(changed.with_eyes_changed(removed=eyes if application.afresh else ()))
+        for eye in eyes:
+            words = f"{eye}{' afresh' * application.afresh}".strip(), describe_change(person, changed)
+            repo.add_entries([gallery.entry("enroll", "enrolled", actor, person.id, ", ".join(filter(None, words)))])
+    return stored
+
+
+def _applicant(repo: Repository, application: Application) -> Person:
+    if not application.person:
+        return naming.find(repo, application.name) or Person(new_id(), naming.free_name(repo, application.name))
+    if person := repo.person(application.person):
+        return person
+    raise Refused("removed", f"{application.name!r} was removed during the enrolment")
+
+
+def _label(person: Person, eye: str) -> str:
+    return f"the {eye} eye of {person.name!r}" if eye else f"{person.name!r}, with no side given"
+
+
+def _store(
+    repo: Repository, matcher: Matcher, person: Person, eye: str, new: Sequence[Template], afresh: bool
+) -> EnrolledEye:
+    earlier = repo.views(person.id)
+    same = {view.eye for view in matching(matcher, references(earlier), new)}
+    _require_room(person, eye, {view.eye for view in earlier}, same, afresh)
+    of_eye = [view for view in earlier if view.eye == eye or view.eye in same]  # an eye that had no side gets this one
+    sound = [] if afresh else [view for view in of_eye if view.template]
+    older = [view for view in sound if view.template and view.template.encoder != new[0].encoder]
+    best = best_views([view.template for view in sound if view.template and view not in older] + list(new))
+    templates = [view.template for view in older if view.template] + best
+    # A view that stays keeps its id, so that an attempt that has just matched it is still confirmed.
+    staying = [view for view in of_eye if view.eye == eye and view.template in templates]
+    repo.retire(view for view in of_eye if view not in staying)
+    for template in templates:
+        if all(view.template is not template for view in staying):
+            repo.add_view(person.id, eye, template_to_bytes(template), template)
+    return EnrolledEye(person.name, eye, len(templates), person.id)
+
+
+def _require_room(person: Person, eye: str, sides: set[str], same: set[str], afresh: bool) -> None:
+    """`same` are those of the person's enrolled `sides` that the new eye matches."""
+    if other_sides := same - {eye, ""}:
+        raise Refused("other side", f"This eye is already enrolled as {_label(person, min(other_sides))}")
+    if eye and "" in sides - same:
+        raise Refused(
+            "no side",
+            f"Another eye is enrolled as {_label(person, '')}. Enrol that eye again with its side first, or remove it",
+        )
+    if not eye and sides and "" not in sides:
+        raise Refused("no side", f"Another eye is enrolled as {_label(person, min(sides))}. Give this one's side")
+    if eye in sides - same and not afresh:
+        raise Refused(
+            "another eye", f"Another eye is enrolled as {_label(person, eye)}. If this one is right, enrol it afresh"
+        )

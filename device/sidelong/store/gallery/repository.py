@@ -1,0 +1,431 @@
+"""Every query of the gallery, for SQLite and PostgreSQL alike. `store/migrations/gallery.py` makes the tables."""
+
+import json
+import secrets
+import zlib
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime
+from itertools import islice
+from typing import Any
+
+from sidelong.errors import InputError
+from sidelong.recognition.encoding.template import Template
+from sidelong.recognition.matching.sketch import sketch
+from sidelong.store.formats.templates import parse_template, template_from_bytes
+from sidelong.store.gallery.database import Row, Transaction
+from sidelong.store.gallery.encryption import Cipher, key_prefix
+from sidelong.store.gallery.records import (
+    AuditEntry,
+    AuditFilter,
+    ConsentRecord,
+    Member,
+    Part,
+    Person,
+    StoredView,
+    Token,
+    digest_of,
+)
+from sidelong.store.names import folded, name_key
+
+Change = tuple[int, str]  # its number, and a random stamp: a database that is put back uses numbers again
+# docs/formats.md says what each holds.
+COLUMNS = {
+    "gallery": "id, sealed_with, retention_days",
+    "people": "id, name, badge, suspended, ends, consent, history, seal, folded, name_hash",
+    "views": "id, person, eye, encoder, digest, template",
+    "sketches": "view, person, eye, encoder, sketches",
+    "retired": "digest, person",
+    "tombstones": "id, time",
+    "tokens": "id, name, role, created, seal",
+    "changes": "number, stamp, person",
+    "trail": "id, time, action, person, outcome, distance, actor, station, detail",
+}
+# The tables that a station copies, each with the column that a change names.
+COPIED = {"people": "id", "views": "person", "sketches": "person", "retired": "person"}
+COPIED |= {"tombstones": "id", "tokens": "id"}
+BLANKED = ("people", "views", "sketches")
+ENTRIES = (
+    "SELECT time, action, people.name, outcome, distance, person, actor, station, detail, trail.id, place "
+    "FROM trail LEFT JOIN people ON people.id = trail.person"
+)
+
+
+def sketches_of(template: Template) -> bytes:
+    return b"".join(map(sketch, template.codes))
+
+
+def _person_columns(person: Person) -> Row:
+    ends, consent = person.ends and str(person.ends), person.consent and person.consent.model_dump_json()
+    history = json.dumps({key: sorted(person.history[key]) for key in sorted(person.history)})
+    return person.id, person.name, person.badge, int(person.suspended), ends, consent, history
+
+
+def signed_fields(person: Person) -> tuple[str, str]:
+    """Without a signature, whoever holds the database could put another's name or badge on their own eye."""
+    return "person", json.dumps(_person_columns(person)[: None if person.history else -1])
+
+
+def _name_hash(name: str) -> int:
+    """Short enough to be shared by many names, so that a stale copy in an index gives none away."""
+    return zlib.crc32(name_key(name).encode()) & 0xFFFFFF
+
+
+def _marks(count: int) -> str:
+    return ", ".join("?" * count)
+
+
+class Repository:
+    """The gallery within one transaction. People who are `erased` are not found, even while their rows remain."""
+
+    def __init__(self, db: Transaction, cipher: Cipher | None = None, erased: Container[str] = ()) -> None:
+        self._db, self.cipher, self._erased = db, cipher or Cipher(), erased
+        self.written: dict[str, Person] = {}  # by this transaction
+
+    def _select(self, table: str, where: str, *values: Any) -> list[Row]:
+        return self._db.execute(f"SELECT {COLUMNS[table]} FROM {table} WHERE {where}", *values)
+
+    def _column(self, query: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self._db.execute(query, *values)]
+
+    def insert(self, table: str, rows: Sequence[Row]) -> None:
+        """Skips a row whose key is already there."""
+        if rows:
+            statement = f"INSERT INTO {table} ({COLUMNS[table]}) VALUES ({_marks(len(rows[0]))}) ON CONFLICT DO NOTHING"
+            self._db.execute_many(statement, rows)
+
+    def _delete(self, table: str, where: str, *values: Any) -> None:
+        """In SQLite, rows that hold a name or a template are blanked in place.
+
+        A DELETE, or an UPDATE that lengthens a row, makes SQLite move its neighbours between pages, and leave copies
+        of them that `secure_delete` never reaches. Rows that are only appended and blanked never move. For the same
+        reason no index holds a name.
+        """
+        if self._db.dialect == "sqlite" and table in BLANKED:
+            blanks = ", ".join(f"{column} = NULL" for column in COLUMNS[table].split(", "))
+            self._db.execute(f"UPDATE {table} SET {blanks} WHERE {where}", *values)
+        else:
+            self._db.execute(f"DELETE FROM {table} WHERE {where}", *values)
+
+    # The gallery's own row
+
+    def header(self) -> Row:
+        """The gallery's id, its key's id, and its retention period in days."""
+        return next(iter(self._select("gallery", "1 = 1")), (None, None, None))
+
+    def set_key(self, cipher: Cipher) -> None:
+        self._db.execute("UPDATE gallery SET sealed_with = ?", cipher.current)
+        self.cipher = cipher
+
+    def set_retention(self, days: int | None) -> None:
+        self._db.execute("UPDATE gallery SET retention_days = ?", days)
+
+    # The log of changes, and copying by it
+
+    def _log(self, key: str) -> None:
+        self.insert("changes", [(self.last_change()[0] + 1, secrets.token_hex(8), key)])
+
+    def last_change(self) -> Change:
+        found = self._db.execute("SELECT number, stamp FROM changes ORDER BY number DESC LIMIT 1")
+        return (found[0][0], found[0][1]) if found else (0, "")
+
+    def has_change(self, number: int, stamp: str) -> bool:
+        return not number or bool(self._select("changes", "number = ? AND stamp = ?", number, stamp))
+
+    def changes_after(self, number: int, limit: int) -> list[Row]:
+        return self._select("changes", "number > ? ORDER BY number LIMIT ?", number, limit)
+
+    def copy_changes(self, server: "Repository", changes: list[Row], undo: bool = False) -> list[str]:
+        """Logs or unlogs the changes, and copies the server's rows for them as they are. Returns their tombstones."""
+        if not (keys := list({key for *_, key in changes})):
+            return []
+        for table, column in COPIED.items():
+            where, order = f"{column} IN ({_marks(len(keys))})", " ORDER BY place" * (table in ("views", "sketches"))
+            self._delete(table, where, *keys)
+            self.insert(table, server._select(table, where + order, *keys))
+        if undo:
+            self._delete("changes", "number >= ?", changes[0][0])
+        else:
+            self.insert("changes", changes)
+        return [key for key, _ in self._select("tombstones", f"id IN ({_marks(len(keys))})", *keys)]
+
+    def part_after(self, number: int, limit: int, recompute: bool) -> tuple[Part, int]:
+        """Returns what was last changed after that change, and the number to go on from, or 0 at the end."""
+        part, tokens = Part(retention_days=self.header()[2]), {token.id: token for token in self.tokens()}
+        later = "SELECT 1 FROM changes later WHERE later.person = changes.person AND later.number > changes.number"
+        changes = self._select("changes", f"number > ? AND NOT EXISTS ({later}) ORDER BY number LIMIT ?", number, limit)
+        for *_, key in changes:
+            if person := self.person(key):
+                part.members.append(self.member(person, recompute))
+            elif key in tokens:
+                part.tokens.append(tokens[key])
+            elif self.is_erased(key):
+                part.tombstones[key] = self.retired(key)
+        return part, changes[-1][0] if len(changes) == limit else 0
+
+    # People
+
+    def _people(self, where: str, *values: object, erased_too: bool = False) -> list[Person]:
+        rows = self._select("people", f"name IS NOT NULL AND {where}", *values)
+        return [self._person_of(row) for row in rows if erased_too or row[0] not in self._erased]
+
+    def _person_of(self, row: Row) -> Person:
+        person_id, name, badge, suspended, ends, consent, history, signature, *_ = row
+        with suppress(ValueError, TypeError, AttributeError):
+            ends, consent = ends and date.fromisoformat(ends), consent and ConsentRecord.model_validate_json(consent)
+            stamps = {key: frozenset(each) for key, each in json.loads(history or "{}").items()}
+            person = Person(person_id, name, badge, bool(suspended), ends, consent, history=stamps)
+            if self.cipher.verifies(signature, *signed_fields(person)):
+                return person
+        return Person(person_id, str(name), altered=True)
+
+    def person(self, person_id: str, erased_too: bool = False) -> Person | None:
+        return next(iter(self._people("id = ?", person_id, erased_too=erased_too)), None)
+
+    def named_like(self, name: str, erased_too: bool = False) -> list[Person]:
+        """Those whose names differ from this at most in spacing, case or Unicode form. An exact match comes first."""
+        found = self._people("name_hash = ?", _name_hash(name), erased_too=erased_too)
+        return sorted((p for p in found if name_key(p.name) == name_key(name)), key=lambda p: p.name != name)
+
+    def badge_holder(self, badge: int | None, other_than: str) -> Person | None:
+        return None if badge is None else next(iter(self._people("badge = ? AND id != ?", badge, other_than)), None)
+
+    def people_page(self, text: str, after: str, limit: int | None) -> list[Person]:
+        """SQLite only: lists are read from the station's own file."""
+        return self._people("name > ? AND instr(folded, ?) ORDER BY name LIMIT ?", after, folded(text), limit or -1)
+
+    def everyone(self) -> list[Person]:
+        return self._people("1 = 1", erased_too=True)
+
+    def restricted_people(self) -> list[Person]:
+        return self._people("(suspended = 1 OR ends IS NOT NULL)")
+
+    def head_count(self, without: Iterable[str]) -> int:
+        """Counts those who have an eye enrolled."""
+        skipped = sum(bool(self.view_counts(each)) for each in without)
+        return int(self._column("SELECT count(DISTINCT person) FROM views")[0]) - skipped
+
+    def put(self, person: Person) -> None:
+        """Stores the person, and tells every copy to fetch them again. Every change to their views needs this too."""
+        if person.altered:
+            raise InputError(f"The record of {person.name!r} was altered outside Sidelong. Remove or restore them")
+        self._delete("people", "id = ?", person.id)
+        lookup = folded(person.name), _name_hash(person.name)
+        self.insert("people", [(*_person_columns(person), self.cipher.sign(*signed_fields(person)), *lookup)])
+        self._log(person.id)
+        self.written[person.id] = person
+
+    def member(self, person: Person, recompute: bool = False) -> Member:
+        return Member(person, self.views(person.id, recompute), self.retired(person.id))
+
+    # Views and their sketches
+
+    def _view_of(self, row: Row, recompute: bool) -> StoredView:
+        """Without `recompute`, the digest shows that these are the bytes whose statistics were checked on entry."""
+        view, person, eye, _, digest, stored = row
+        try:
+            content = self.cipher.decrypt(stored, "template", person, eye, view)
+            intact = digest == digest_of(content)
+            template = parse_template(content) if intact and not recompute else template_from_bytes(content)
+            if not intact:
+                raise InputError("it has been changed since it was stored")
+        except InputError as error:
+            return StoredView(view, person, eye, fault=str(error))
+        return StoredView(view, person, eye, content, template)
+
+    def views(self, person_id: str, recompute: bool = True) -> list[StoredView]:
+        return [self._view_of(row, recompute) for row in self._select("views", "person = ? ORDER BY place", person_id)]
+
+    def view(self, view_id: str) -> StoredView | None:
+        return next((self._view_of(row, True) for row in self._select("views", "id = ?", view_id)), None)
+
+    def views_at(self, places: list[int]) -> Callable[[], list[StoredView]]:
+        """SQLite only. Fetches the views of these sketches, and returns the decoding, to be done outside the lock."""
+        chosen = "id IN (SELECT view FROM sketches WHERE place IN (SELECT value FROM json_each(?)))"
+        rows = self._select("views", chosen, json.dumps(places))
+        return lambda: [self._view_of(row, False) for row in rows]
+
+    def view_counts(self, person_id: str) -> list[Row]:
+        query = "SELECT eye, count(digest) FROM views WHERE person = ? GROUP BY eye ORDER BY eye"
+        return self._db.execute(query, person_id)
+
+    def add_view(self, person_id: str, eye: str, content: bytes, template: Template, view_id: str = "") -> None:
+        view = StoredView(view_id or secrets.token_hex(12), person_id, eye, content, template)
+        stored = self.cipher.encrypt(content, "template", person_id, eye, view.id)
+        self.insert("views", [(view.id, person_id, eye, template.encoder, digest_of(content), stored)])
+        self._add_sketches(view)
+
+    def _add_sketches(self, view: StoredView) -> None:
+        if view.template:
+            stored = self.cipher.encrypt(sketches_of(view.template), "sketches", view.person, view.eye, view.id)
+            self.insert("sketches", [(view.id, view.person, view.eye, view.template.encoder, stored)])
+
+    def _sketches_of(self, row: Row) -> bytes:
+        """Empty if they are damaged."""
+        with suppress(InputError):
+            return self.cipher.decrypt(row[4], "sketches", row[1], row[2], row[0])
+        return b""
+
+    def has_right_sketches(self, view: StoredView) -> bool:
+        rows = self._select("sketches", "person = ? AND view = ?", view.person, view.id)
+        found = [(row[3], self._sketches_of(row)) for row in rows]
+        return not view.template or found == [(view.template.encoder, sketches_of(view.template))]
+
+    def remake_sketches(self, view: StoredView) -> None:
+        self._delete("sketches", "person = ? AND view = ?", view.person, view.id)
+        self._add_sketches(view)
+
+    def sketches_after(self, place: int, limit: int) -> list[tuple[int, str, bytes]]:
+        """Each view's place, encoder and sketches."""
+        query = f"SELECT {COLUMNS['sketches']}, place FROM sketches WHERE place > ? AND view IS NOT NULL"
+        rows = self._db.execute(f"{query} ORDER BY place LIMIT ?", place, limit)
+        return [(row[5], row[3], self._sketches_of(row)) for row in rows]
+
+    def discarded_after(self, number: int | None) -> tuple[list[int], int]:
+        """SQLite only. The places of the sketches that were blanked since that number, and the next such number."""
+        last = self._column("SELECT coalesce(max(rowid), 0) FROM discarded")[0]
+        return self._column("SELECT sketch FROM discarded WHERE rowid > ?", last if number is None else number), last
+
+    def retire(self, views: Iterable[StoredView]) -> None:
+        """Deletes the views. Their digests stay, so that an old export or backup cannot bring them back."""
+        for view in views:
+            digests = self._column("SELECT digest FROM views WHERE id = ? AND digest IS NOT NULL", view.id)
+            self.add_retired(view.person, digests)
+            self._delete("views", "id = ?", view.id)
+            self._delete("sketches", "person = ? AND view = ?", view.person, view.id)
+
+    def add_retired(self, person_id: str, digests: Iterable[bytes]) -> None:
+        self.insert("retired", [(digest, person_id) for digest in digests])
+
+    def retired(self, person_id: str) -> frozenset[bytes]:
+        return frozenset(digest for digest, _ in self._select("retired", "person = ?", person_id))
+
+    def former_owners(self, digests: Iterable[bytes]) -> list[str]:
+        return [person for digest in digests for _, person in self._select("retired", "digest = ?", digest)]
+
+    # Tokens and tombstones
+
+    def tokens(self) -> list[Token]:
+        """The oldest first. One that was planted by someone without the key is left out."""
+        rows = [row for row in self._select("tokens", "1 = 1 ORDER BY created, id") if row[0] not in self._erased]
+        signed = (row for row in rows if self.cipher.verifies(row[4], "token", *row[:4]))
+        return [Token(key, name, role, datetime.fromisoformat(created)) for key, name, role, created, _ in signed]
+
+    def put_token(self, token: Token) -> None:
+        if not self.is_erased(token.id):
+            fields = token.id, token.name, token.role, token.created.isoformat()
+            self._delete("tokens", "id = ?", token.id)
+            self.insert("tokens", [(*fields, self.cipher.sign("token", *fields))])
+            self._log(token.id)
+
+    def tombstones(self) -> set[str]:
+        return set(self._column("SELECT id FROM tombstones"))
+
+    def has_tombstone(self, key: str) -> bool:
+        return bool(self._select("tombstones", "id = ?", key))
+
+    def is_erased(self, key: str) -> bool:
+        return key in self._erased or self.has_tombstone(key)
+
+    def erase(self, key: str, entry: AuditEntry) -> Person | None:
+        """Leaves a tombstone in place of a person, a token or a capture session. A person's erasure gets the entry."""
+        if person := self.person(key, erased_too=True):
+            self.add_entries([replace(entry, person=key)])
+        if person or not self.has_tombstone(key):
+            self.retire(self.views(key, recompute=False))
+            for table in ("sketches", "people", "tokens"):
+                self._delete(table, f"{COPIED[table]} = ?", key)
+            self.insert("tombstones", [(key, entry.time)])
+            self._log(key)
+        return person
+
+    # Encryption and salvage
+
+    def under_earlier_keys(self) -> list[str]:
+        """The people who have anything that is not under the present key. A view and its sketches share their key."""
+        prefix = key_prefix(str(self.cipher.current))
+        query = "SELECT id FROM people WHERE substr(seal, 1, {0}) != ? UNION "
+        query += "SELECT person FROM sketches WHERE substr(sketches, 1, {0}) != ?"
+        return sorted(self._column(query.format(len(prefix)), prefix, prefix))
+
+    def encrypt_again(self, person: Person, old: Cipher) -> None:
+        """What cannot be decrypted stays as it is, and stays set aside."""
+        for table, kind, column in (("views", "template", "id"), ("sketches", "sketches", "view")):
+            for *row, stored in self._select(table, "person = ? ORDER BY place", person.id):
+                bound_to = kind, person.id, row[2], row[0]
+                with suppress(InputError):
+                    stored = self.cipher.encrypt(old.decrypt(stored, *bound_to), *bound_to)
+                    self._delete(table, f"person = ? AND {column} = ?", person.id, row[0])
+                    self.insert(table, [(*row, stored)])
+        if not person.altered:
+            self.put(person)
+
+    def salvage(self, rows_of: Callable[[str], Iterable[dict[str, Any]]], removal: AuditEntry) -> None:
+        """SQLite only. Fills a new gallery with the readable rows of a damaged one, and makes the rest again."""
+        for table, key in (("people", "id"), ("views", "id"), *((t, "") for t in ("retired", "tokens", "trail"))):
+            columns, rows = COLUMNS[table].split(", "), (row for row in rows_of(table) if not key or row.get(key))
+            statement = f"INSERT OR IGNORE INTO {table} ({COLUMNS[table]}) VALUES ({_marks(len(columns))})"
+            while batch := [tuple(map(row.get, columns)) for row in islice(rows, 1000)]:
+                self._db.execute_many(statement, batch)
+        self._delete("views", "person NOT IN (SELECT id FROM people)")
+        for person in self.everyone():
+            for view in self.views(person.id):
+                self._add_sketches(view)
+            self._log(person.id)
+            self.written[person.id] = person
+        for token in self.tokens():
+            self._log(token.id)
+        for row in rows_of("tombstones"):
+            self.erase(str(row["id"]), removal)
+
+    # The audit trail
+
+    def add_entries(self, entries: Sequence[AuditEntry]) -> None:
+        """Skips an entry that is already there."""
+        self.insert(
+            "trail", [tuple(getattr(entry, name) for name in COLUMNS["trail"].split(", ")) for entry in entries]
+        )
+
+    def entries(self, wanted: AuditFilter, skip: int = 0, limit: int | None = None) -> list[AuditEntry]:
+        """All of them, the oldest first; or with a `limit` one page, the newest first."""
+        tests = {f"{column} = ?": getattr(wanted, column) for column in ("person", "outcome", "action", "station")}
+        tests |= {"time >= ?": wanted.since, "time <= ?": wanted.until}
+        given = {test: value for test, value in tests.items() if value}
+        order = "time, place" if limit is None else f"time DESC, place DESC LIMIT {limit:d} OFFSET {skip:d}"
+        rows = self._db.execute(f"{ENTRIES} WHERE {' AND '.join(given) or '1 = 1'} ORDER BY {order}", *given.values())
+        return [AuditEntry(*row[:-1]) for row in rows]
+
+    def entries_after(self, place: int, limit: int) -> tuple[list[AuditEntry], int]:
+        """Returns entries in the order of their arrival, and the place to go on from."""
+        rows = self._db.execute(f"{ENTRIES} WHERE place > ? ORDER BY place LIMIT ?", place, limit)
+        return [AuditEntry(*row[:-1]) for row in rows], rows[-1][-1] if rows else place
+
+    def last_entry(self) -> tuple[int, str | None]:
+        """The place and time of the entry that arrived last."""
+        found = self._db.execute("SELECT place, time FROM trail ORDER BY place DESC LIMIT 1")
+        return (found[0][0], found[0][1]) if found else (0, None)
+
+    def people_in_entries(self, ids: Iterable[str]) -> list[str | None]:
+        return [person for each in ids for person in self._column("SELECT person FROM trail WHERE id = ?", each)]
+
+    def delete_entries_before(self, time: str) -> None:
+        self._delete("trail", "time < ?", time)
+
+    # Stations, in PostgreSQL only
+
+    def report_station(self, station_id: str, name: str, change: int, unfinished: int, keys: str) -> None:
+        self._db.execute("SET LOCAL synchronous_commit = off")  # it is sent again within seconds
+        statement = (
+            "INSERT INTO stations VALUES (?, ?, now(), ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+            "(name, seen, change, unfinished_erasures, keys) = "
+            "(excluded.name, excluded.seen, excluded.change, excluded.unfinished_erasures, excluded.keys)"
+        )
+        self._db.execute(statement, station_id, name, change, unfinished, keys)
+
+    def stations(self) -> list[Row]:
+        columns = "id, name, extract(epoch FROM now() - seen)::float, change, unfinished_erasures, keys"
+        return self._db.execute(f"SELECT {columns} FROM stations ORDER BY name, id")
+
+    def forget_station(self, station_id: str) -> bool:
+        return bool(self._db.execute("DELETE FROM stations WHERE id = ? RETURNING id", station_id))

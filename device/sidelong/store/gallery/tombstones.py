@@ -1,0 +1,96 @@
+"""What has been withdrawn, kept beside the gallery, where it outlasts a gallery that is lost or put back."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import date
+from pathlib import Path
+
+from sidelong.store.files import Note, locked, private_folder, sync_folder
+from sidelong.store.gallery.records import EYES, TOKEN_PREFIX, Person
+
+FILES = FOLDER, LOG, RESERVE, SWEPT = "erased", "withdrawals", "reserve", "last-sweep"
+RESERVE_BYTES = 512 * 1024  # twice the journal of erasing someone with eight of the largest views
+TOMBSTONE_ID = re.compile(rf"^({TOKEN_PREFIX})?[0-9a-f-]{{1,64}}$")
+
+
+class Tombstones:
+    """An empty file for each erased person, deleted capture session and revoked token. One fits on a full disk.
+
+    The file is an erasure's only state. Deleting the rows and files that it covers can be repeated at any time.
+    """
+
+    def __init__(self, data: Path) -> None:
+        self._data, self._folder, self._swept = data, data / FOLDER, Note(data / SWEPT)
+
+    def __contains__(self, key: object) -> bool:
+        return bool(TOMBSTONE_ID.fullmatch(str(key))) and (self._folder / str(key)).exists()
+
+    def ids(self) -> set[str]:
+        return {path.name for path in self._folder.glob("*") if TOMBSTONE_ID.fullmatch(path.name)}
+
+    def add(self, ids: Collection[str]) -> None:
+        for each in filter(TOMBSTONE_ID.fullmatch, ids):
+            (private_folder(self._folder) / each).touch(0o600)
+        if ids:
+            sync_folder(private_folder(self._folder))
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Held through an erasure. A running station would otherwise finish it first, in nobody's name."""
+        return locked(self._folder if self._folder.exists() else self._data)
+
+    def _erasures(self) -> int:
+        return sum(not each.startswith(TOKEN_PREFIX) for each in self.ids())
+
+    def unswept(self) -> int:
+        """Counts the erasures since the last complete sweep. Tombstones are never removed, so a count is enough."""
+        return abs(self._erasures() - int(next(iter(self._swept.read(r"(\d+)")), 0)))
+
+    @contextmanager
+    def sweeping(self) -> Iterator[None]:
+        count = self._erasures()
+        yield
+        self._swept.write(count)
+
+    def take_reserve(self) -> None:
+        """Takes, while there is any, the disk space that a withdrawal needs."""
+        with suppress(OSError):
+            private_folder(self._folder)
+            with os.fdopen(os.open(self._data / RESERVE, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                os.posix_fallocate(file.fileno(), 0, RESERVE_BYTES)
+
+    @contextmanager
+    def using_reserve(self) -> Iterator[None]:
+        (self._data / RESERVE).unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            self.take_reserve()
+
+    def log_withdrawals(self, people: Iterable[Person]) -> None:
+        """Appends the suspensions, end dates and removed eyes of records that have been committed. No name goes in."""
+        lines = ""
+        for person in people:
+            removals = {stamp for stamp in person.stamps(EYES) if "-" in stamp}
+            if person.suspended or person.ends or removals:
+                stamps = {key: sorted(person.stamps(key)) for key in ("suspended", "ends")} | {EYES: sorted(removals)}
+                lines += "\n" + json.dumps([1, person.id, person.suspended, person.ends, stamps], default=str)
+        if lines:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_DSYNC
+            with suppress(OSError), os.fdopen(os.open(self._data / LOG, flags, 0o600), "wb") as file:
+                file.write(lines.encode())
+
+    def withdrawals(self) -> dict[str, list[Person]]:
+        """Returns the logged records by person. A line that a crash cut short is skipped."""
+        found = defaultdict(list)
+        with suppress(FileNotFoundError):
+            for line in set((self._data / LOG).read_bytes().splitlines()):
+                with suppress(ValueError, TypeError):
+                    _format, person, suspended, ends, stamps = json.loads(line)
+                    history = {key: frozenset(each) for key, each in stamps.items()}
+                    ends = ends and date.fromisoformat(ends)
+                    found[person].append(Person(person, "", suspended=suspended, ends=ends, history=history))
+        return dict(found)

@@ -1,1 +1,0 @@
-"""A gallery as a whole: exports, imports, backups, restores and moves."""
