@@ -4,17 +4,28 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 # To test an older NumPy: make test PYTHON=python3.10 VENV=.venv-3.10 NUMPY='numpy<2'
 NUMPY ?= numpy
+ASAN_TESTS ?= tests/recognition/test_kernels.py tests/recognition/test_networks.py
 ARM_TESTS ?= tests/recognition tests/store
 
-.PHONY: demo test test-arm lint
+.PHONY: compile demo test test-asan test-arm lint
 
-demo: $(VENV)/installed
+compile: $(VENV)/installed
+	$(VENV)/bin/python hatch_build.py
+
+demo: compile
 	$(VENV)/bin/sidelong demo --open
 
-test: $(VENV)/installed-dev
+test: $(VENV)/installed-dev compile
 	OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses 2 --dist loadfile
 
-test-arm: $(VENV)/installed-dev
+# Builds a copy, so that the checkout keeps its ordinary binaries. Python never frees some memory, so leaks are ignored.
+test-asan: $(VENV)/installed-dev
+	rm -rf build/asan && mkdir -p build/asan && cp -r device hatch_build.py build/asan
+	CFLAGS='-fsanitize=address -g' $(VENV)/bin/python build/asan/hatch_build.py
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+		PYTHONPATH=build/asan/device OMP_NUM_THREADS=1 $(VENV)/bin/pytest --capture=sys $(ASAN_TESTS)
+
+test-arm: $(VENV)/installed-dev compile
 	tests/arm/run $(VENV)-arm $(VENV)/bin/python $(ARM_TESTS)
 
 lint: $(VENV)/installed-dev
@@ -25,7 +36,7 @@ lint: $(VENV)/installed-dev
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --editable .
+	$(VENV)/bin/python -m pip install --quiet cython hatchling --editable .
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed

@@ -1,4 +1,4 @@
-"""What the C kernels compute, in plain NumPy and OpenCV."""
+"""What the compiled code computes, in plain NumPy and OpenCV."""
 
 import cv2
 import numpy as np
@@ -93,13 +93,15 @@ def signs(features, covered):
 
 def trace(eye, gaze):
     headings, depths = np.roll(unit_circle(128), 32, 0), np.polyval([0.335, 0.5, 0.015], np.linspace(0, 1, 12))[:, None]
-    to_pixels = eye.iris.matrix @ np.linalg.inv(5.85 * cornea.to_image(gaze.axis)[:2, :2])
-    outline = cornea.on_iris((eye.pupil_outline - eye.iris.centre) @ np.linalg.inv(to_pixels).T, gaze.axis)
+    rotation = cornea.eye_to_image(gaze.axis)
+    to_pixels = eye.iris.matrix @ np.linalg.inv(5.85 * rotation[:2, :2])
+    outline = cornea.back_project((eye.pupil_outline - eye.iris.centre) @ np.linalg.inv(to_pixels).T, rotation)
     x, y = (outline - (hub := outline.mean(0))).T
     inner = np.interp(np.arctan2(*headings.T[::-1]), np.arctan2(y, x), np.hypot(x, y), period=2 * np.pi)
     outer = np.sqrt((headings @ hub) ** 2 + 5.68**2 - hub @ hub) - headings @ hub
     radii = inner + depths * (outer - inner)
-    apparent, margin = cornea.appearance(hub + radii[..., None] * headings, gaze.axis)
+    apparent, margin = cornea.project((hub + radii[..., None] * headings).reshape(-1, 2), rotation)
+    apparent, margin = apparent.reshape(12, 128, 2), margin.reshape(12, 128)
     squeeze = np.linalg.norm(np.gradient(apparent, axis=0), axis=2) / np.gradient(radii, axis=0)
     x, y = (apparent @ to_pixels.T + eye.iris.centre).transpose(2, 0, 1)
     return np.array([x, y, np.clip(margin / 0.3, 0, 1) * np.clip(squeeze / 0.35, 0, 1)])

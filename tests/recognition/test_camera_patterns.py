@@ -13,7 +13,7 @@ from sidelong.recognition.encoding.surround import DETAIL, UNIT, surround_of
 from sidelong.recognition.matching.shared_pattern import shared_pattern
 from sidelong.recognition.patterns import spectrum
 from sidelong.recognition.patterns.cleaning import without_stripes
-from sidelong.recognition.patterns.stripes import MIN_DETAIL, SIDE, TILE, TILE_TAPER, WINDOW_TAPER, measure_stripes
+from sidelong.recognition.patterns.spectrum import MIN_DETAIL, SIDE, TILE, TILE_TAPER, WINDOW_TAPER, measure_stripes
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.rig.cameras.virtual import VirtualCamera
 from sidelong.rig.seat import Seat
@@ -61,7 +61,7 @@ def test_a_reference_that_kept_its_bands_is_not_matched_by_a_banded_stranger(pip
     """As 0.2.0 enrolled it."""
     images = [through(banded, person) for person in (2, 3)]
     probe = pipeline.read(images[1]).template
-    monkeypatch.setattr("sidelong.recognition.patterns.stripes.Stripes.present", False)
+    monkeypatch.setattr("sidelong.recognition.patterns.spectrum.Stripes.present", False)
     monkeypatch.setattr(pipeline, "liveness", False)
     reference, uncleaned = (replace(pipeline.read(image).template, surround=None) for image in images)
     assert pipeline.matcher.compare(reference, uncleaned).distance < THRESHOLD
@@ -139,20 +139,20 @@ def test_a_surround_is_local_contrast_outside_the_iris_and_is_stored_whole(pipel
 
 
 @pytest.mark.parametrize("kind", ["chirp", "fringes", "mesh"])
-def test_the_compiled_measure_is_the_one_that_removal_uses(kind):
+def test_stripes_are_measured_on_the_true_power_spectra(kind):
     pixels = cv2.resize(through(CameraFlaw(kind, 3), 1), (SIDE, SIDE)).astype(np.float32)
     detail = pixels - cv2.blur(pixels, (7, 7))
     detail /= cv2.blur(np.abs(detail), (7, 7)) + MIN_DETAIL[0] + MIN_DETAIL[1] * np.abs(detail).mean()
     tiles = detail.reshape(SIDE // TILE, TILE, -1, TILE).swapaxes(1, 2).reshape(-1, TILE, TILE)
     whole, *parts = (
-        spectrum.power_of(cv2.dft(each * spectrum.taper(*each.shape, share), flags=cv2.DFT_COMPLEX_OUTPUT))
+        np.abs(np.fft.fftshift(np.fft.fft2(each * spectrum.taper(*each.shape, share)))).astype(np.float32) ** 2
         for each, share in ((detail, WINDOW_TAPER), *((tile, TILE_TAPER) for tile in tiles))
     )
     prominent, parts = spectrum.prominence(whole), np.reshape(parts, (len(parts), -1)) + 1e-12
-    shares = (parts * (spectrum.tile_prominence(parts) > spectrum.TILE_PEAK)).sum(1) / parts.sum(1)
+    shares = (parts * (spectrum.tile_prominence(parts.T.copy()).T > spectrum.TILE_PEAK)).sum(1) / parts.sum(1)
     expected = (
         whole[spectrum.peaks(prominent)].sum() / whole.sum(),
         spectrum.ridges(prominent)[1].max(),
         np.median(shares),
     )
-    assert list(vars(measure_stripes(pixels)).values()) == pytest.approx(expected, rel=0.05, abs=0.01)
+    assert list(vars(measure_stripes(pixels)).values()) == pytest.approx(expected, rel=0.02, abs=0.002)

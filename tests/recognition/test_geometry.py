@@ -40,21 +40,21 @@ def test_a_gaze_survives_the_trip_through_a_rotation(yaw, pitch, roll):
 
 def test_the_cornea_magnifies_the_pupil_as_paraxial_optics_says():
     magnification = 1 / (1 - 3.3 * (1.336 - 1) / (1.336 * 7.8))
-    apparent, _ = cornea.appearance(np.array([[0.5, 0.0]]), direction(0, 0))
+    apparent, _ = cornea.project(np.array([[0.5, 0.0]]), cornea.eye_to_image(direction(0, 0)))
     assert apparent[0] == pytest.approx([0.5 * magnification, 0], abs=2e-3)
 
 
 @given(yaws, pitches, st.floats(0.5, 4))
 def test_the_recognisers_optics_agree_with_the_simulators_and_invert(yaw, pitch, radius):
-    points, axis = radius * unit_circle(12), direction(yaw, pitch)
-    apparent, margin = cornea.appearance(points, axis)
+    points, rotation = radius * unit_circle(12), cornea.eye_to_image(direction(yaw, pitch))
+    apparent, margin = cornea.project(points, rotation)
     assert (margin > 0).all()
     assert apparent == pytest.approx(far_tracer(yaw, pitch).project_iris((points * [1, -1]).T), abs=0.01)
-    assert cornea.on_iris(apparent, axis) == pytest.approx(points, abs=0.01)
+    assert cornea.back_project(apparent, rotation) == pytest.approx(points, abs=0.01)
 
 
 def test_at_a_slant_the_limbus_hides_the_nearer_rim_of_the_iris():
-    _, margin = cornea.appearance(np.array([[-5.4, 0.0], [-4.5, 0.0]]), direction(50, 0))
+    _, margin = cornea.project(np.array([[-5.4, 0.0], [-4.5, 0.0]]), cornea.eye_to_image(direction(50, 0)))
     assert margin[0] < 0 < margin[1]
 
 

@@ -1,15 +1,20 @@
-"""Each C kernel gives what its plain reference gives."""
+"""The compiled code gives what its plain reference gives, and stays inside its arrays. CI repeats these under ASan."""
+
+from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
 
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 
 import plain
 from eyes import flipped, picture, random_signs, template_of
-from sidelong.inference.calibration import Calibration
-from sidelong.recognition.encoding.encode import Encoder, covered_cells
+from sidelong.compiled import NATIVE, SUFFIX
+from sidelong.recognition import native
+from sidelong.recognition.encoding.encode import binarised, covered_cells
 from sidelong.recognition.encoding.fusion import fuse
 from sidelong.recognition.encoding.gabor import gabor_features, wideband_features
 from sidelong.recognition.encoding.illumination import (
@@ -17,21 +22,37 @@ from sidelong.recognition.encoding.illumination import (
     blurred_around,
     normalised_contrast,
 )
+from sidelong.recognition.encoding.loops import box_means, packed_signs, subtract_fitted
 from sidelong.recognition.encoding.surround import UNIT, Surround
 from sidelong.recognition.encoding.template import Code
 from sidelong.recognition.geometry.unwrap import Strip, trace, unwrap
 from sidelong.recognition.liveness.appearance import read_rings
 from sidelong.recognition.matching import sketch
-from sidelong.recognition.matching.alignment import aligned_onto
+from sidelong.recognition.matching.alignment import aligned_onto, laid_out
 from sidelong.recognition.matching.match import Stack
-from sidelong.recognition.matching.shared_pattern import surround_agreement
+from sidelong.recognition.matching.shared_pattern import busy_correlation, common_samples, finest_detail, moments
 from sidelong.recognition.patterns.slow_wave import slopes_of
 from sidelong.recognition.segmentation.contours import refine
 from sidelong.recognition.segmentation.ellipse import Ellipse
-from sidelong.recognition.segmentation.sampling import Layer, Sampler
+from sidelong.recognition.segmentation.sampling import Sampler
 
 seeds = st.integers(0, 10**6)
 VIEWS = {"frontal": {}, "turned": {"yaw": 45, "pitch": -15}, "at the frame's edge": {"at": (75, 200)}}
+
+
+@cache
+def filters_of(variant):
+    spec = spec_from_file_location(f"{native.__name__}.filters", NATIVE / variant / f"filters{SUFFIX}")
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
+@pytest.fixture(scope="module", params=sorted({"baseline", native.VARIANT}))
+def filters(request):
+    """Runs a test with each instruction set that this processor has: its C library, and its `filters` module."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(native, "library", native.load_library(request.param))
+        yield filters_of(request.param)
 
 
 @pytest.fixture(params=VIEWS)
@@ -51,7 +72,7 @@ def partly_masked(seed, features):
 
 @settings(max_examples=12)
 @given(seeds, st.sampled_from([4, 8]), st.integers(-32, 32), st.sampled_from([0.3, 0.5]))
-def test_local_alignment(seed, features, rotation, noise):
+def test_local_alignment(filters, seed, features, rotation, noise):
     a = partly_masked(seed, features)
     b = np.roll(flipped(random_signs(seed, features), noise, seed), rotation, 1) * np.abs(
         partly_masked(seed + 1, features)
@@ -70,7 +91,7 @@ def test_local_alignment(seed, features, rotation, noise):
 
 
 @given(seeds)
-def test_rigid_alignment_is_the_best_masked_hamming_count_over_all_rotations(seed):
+def test_rigid_alignment_is_the_best_masked_hamming_count_over_all_rotations(filters, seed):
     a, b = partly_masked(seed, 4), partly_masked(seed + 1, 4)
     products = [a * np.roll(b, rotation, 1) for rotation in range(-32, 33)]
     first, second = template_of(a), template_of(b)
@@ -105,7 +126,13 @@ def test_the_agreement_of_two_surrounds(seed, rows, columns):
     rng = np.random.default_rng(seed)
     common, *own = rng.normal(0, 4, (3, rows, columns)) * np.linspace(0.5, 2, columns)
     details = ((common + own) * (rng.random((2, rows, columns)) > 0.2)).astype(np.int8)
-    found = surround_agreement(*(Surround((0, 0, 1), 2, (5, 7), detail) for detail in details))
+    samples = common_samples(*(Surround((0, 0, 1), 2, (5, 7), detail) for detail in details))
+    count = np.count_nonzero(present := samples[0] != 0)
+    found = (
+        *moments(samples, count),
+        *moments(finest_detail(samples, present), count),
+        busy_correlation(samples, present),
+    )
     assert found == pytest.approx(plain.surround_agreement(*details / UNIT), abs=0.01)
 
 
@@ -115,9 +142,99 @@ def test_the_slopes_in_which_a_slow_wave_is_looked_for(view):
     assert all(np.allclose(*pair, rtol=1e-3, atol=1e-5) for pair in zip(slopes_of(pixels), expected, strict=True))
 
 
-def test_a_stack_refuses_an_index_that_it_does_not_hold():
+@pytest.mark.parametrize("index", [1, -1, 2**62])
+def test_an_index_that_is_not_held_is_refused(index):
+    template = template_of(random_signs(1))
     with pytest.raises(IndexError):
-        Stack([template_of(random_signs(1))]).scores([0], [1])
+        Stack([template]).scores([0], [index])
+    with pytest.raises(IndexError):
+        native.align(laid_out(template.codes), [0], [index])
+    with pytest.raises(IndexError):
+        native.count_at_shifts(np.zeros((1, 2, 34), np.uint64), [index], [0], 1)
+
+
+def words(*shape):
+    return np.zeros(shape, np.uint64)
+
+
+def floats(*shape):
+    return np.zeros(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: native.redundancy(words(3, 256), words(3, 256)),
+        lambda: native.redundancy(words(2, 256), words(1, 256)),
+        lambda: native.redundancy(words(1, 512)[:, ::2], words(1, 256)),
+        lambda: native.align(words(1, 2, 256, 2), [0], [0]),
+        lambda: native.count_at_shifts(words(1, 2, 35), [0], [0], 1),
+        lambda: native.count_at_shifts(words(1, 2, 98), [0], [0], 33),
+        lambda: sketch.score_sketches(np.zeros((2, 384, 16), np.int8), np.zeros((48, 8, 2), np.int16), floats(1, 16)),
+        lambda: packed_signs(floats(12, 16, 256), np.ones((16, 256), np.uint8), [0.0] * 8),
+        lambda: packed_signs(floats(4, 32, 256), np.ones((16, 256), np.uint8), [0.0] * 4),
+        lambda: packed_signs(floats(5, 16, 256), np.ones((16, 256), np.uint8), [0.0] * 5),
+        lambda: subtract_fitted(floats(32, 256), floats(32, 256), floats(16, 256), floats(1), 1),
+        lambda: box_means(np.zeros((9, 9), np.int32), (3, 3), 4, 1, 1),
+        lambda: filters_of(native.VARIANT).quantile(floats(9), 0.5, np.ones(8, bool)),
+        lambda: filters_of(native.VARIANT).symmetric_filter(floats(9, 9), floats(0)),
+        lambda: filters_of(native.VARIANT).symmetric_filter(floats(9, 0), floats(3)),
+    ],
+)
+def test_arrays_that_do_not_fit_raise_an_error_and_are_not_read_past_their_end(call):
+    with pytest.raises((ValueError, IndexError)):
+        call()
+
+
+def test_each_pair_of_templates_gets_the_score_of_its_best_pair_of_codes(monkeypatch):
+    monkeypatch.setattr("sidelong.recognition.matching.match.BATCH", 4)
+    signs = [flipped(random_signs(1), 0.1 + 0.07 * k, k) for k in range(5)]
+    groups = [[4, 0], [2], [1, 3]]
+    first, second = np.indices((3, 3)).reshape(2, -1)
+    found = Stack([template_of(*(signs[k] for k in group)) for group in groups]).scores(first, second)
+    single = Stack([template_of(each) for each in signs])
+    for row, a, b in zip(found, first, second, strict=True):
+        tried = [single.scores([i], [j])[0] for i in groups[a] for j in groups[b]]
+        assert list(row) == list(max(tried, key=lambda each: each[0]))
+
+
+@settings(max_examples=6)
+@given(seeds, st.sampled_from([4, 8]))
+def test_redundancy_is_the_summed_squares_of_the_correlations_at_short_lags(filters, seed, features):
+    signs = np.repeat(partly_masked(seed, features)[:, ::2], 2, 1)
+    lines = signs.reshape(-1, features).astype(float)
+    lags = [256 * down + across for down in range(4) for across in range(-12, 13) if 256 * down + across >= 0]
+    squares = sum((2 if lag else 1) * np.square(lines[lag:].T @ lines[: len(lines) - lag]).sum() for lag in lags)
+    assert Code.from_signs(signs).redundancy == pytest.approx(features * squares / np.abs(lines).sum() ** 2)
+
+
+@given(seeds, st.integers(0, 32), st.integers(1, 3))
+def test_counting_bits_at_each_shift(filters, seed, max_shift, runs):
+    codes = np.random.default_rng(seed).integers(0, 2**64, (2, 2, 32 * runs), np.uint64)
+    wrapped = np.pad(codes, ((0, 0), (0, 0), (max_shift, max_shift)), mode="wrap")
+    bits, hidden = np.unpackbits(codes.view(np.uint8), axis=2).astype(int).swapaxes(0, 1)
+    a, b = (2 * bits - 1) * (1 - hidden)
+    products = np.array([a * np.roll(b, -64 * shift) for shift in range(-max_shift, max_shift + 1)])
+    found = native.count_at_shifts(wrapped, [0], [1], max_shift)[0]
+    assert np.array_equal(found, [products.sum(1), np.abs(products).sum(1)])
+
+
+@given(seeds, st.integers(0, 300), st.floats(0, 1), st.sampled_from([1, 1000]), st.booleans())
+def test_a_quantile_is_numpys(filters, seed, count, share, levels, masked):
+    rng = np.random.default_rng(seed)
+    values, where = np.rint(levels * rng.standard_normal(count, np.float32)), rng.random(count) < 0.6
+    chosen = values[where] if masked else values
+    expected = np.quantile(chosen.astype(float), share) if len(chosen) else 0
+    assert filters.quantile(values, share, where if masked else None) == pytest.approx(expected, abs=1e-6)
+
+
+@given(seeds, st.integers(1, 40), st.integers(1, 140), st.floats(0.3, 10), st.floats(0.3, 4), st.booleans())
+def test_a_gaussian_blur_of_any_size_is_scipys(filters, seed, rows, columns, across, down, wrap):
+    values = np.random.default_rng(seed).random((rows, columns), np.float32)
+    taps = [filters.gaussian_taps(sigma) for sigma in (across, down)]
+    radii = [len(each) - 1 for each in taps[::-1]]
+    expected = gaussian_filter(values, (down, across), mode=("mirror", "wrap" if wrap else "mirror"), radius=radii)
+    assert np.allclose(filters.symmetric_filter(values, *taps, wrap), expected, atol=1e-5)
 
 
 @given(seeds, st.integers(1, 9))
@@ -128,7 +245,7 @@ def test_fusion_takes_the_majority(seed, count):
 
 
 @given(seeds, st.integers(1, 3))
-def test_a_sketchs_score_is_the_spectras_best_correlation_over_the_rotations(seed, count):
+def test_a_sketchs_score_is_the_spectras_best_correlation_over_the_rotations(filters, seed, count):
     code = Code.from_signs(partly_masked(seed, 4))
     blocks = np.random.default_rng(seed).integers(-128, 128, (count, sketch.SIZE, sketch.BLOCK), np.int8)
     blocks[-1, :, 5] = np.frombuffer(sketch.sketch(code), np.int8)  # a perfect match gives the largest sums
@@ -165,13 +282,13 @@ def test_refining_the_outlines(view):
 
 
 @given(st.integers(1, 4), st.integers(1, 4), st.booleans())
-def test_sampling_stays_inside_the_smallest_layer_at_any_point(rows, columns, is_map):
+def test_sampling_stays_inside_the_smallest_layer_at_any_point(filters, rows, columns, is_map):
     values = np.random.default_rng(rows).random((rows, columns), np.float32)
-    layer, points = Layer(values, np.eye(2, 3)), np.random.default_rng(columns).uniform(-2, 6, (600, 2))
+    layer, points = filters.Layer(values, np.eye(2, 3), is_map), np.random.default_rng(columns).uniform(-2, 6, (600, 2))
     if min(rows, columns) > 1 or not is_map:
         expected = plain.bilinear(values, *points.T, "grid-constant" if is_map else "nearest")
-        assert np.allclose(layer.sample(points, is_map), expected, atol=1e-5)
-    wild = layer.sample(np.array([[np.nan, 0], [np.inf, -np.inf], [1e30, 1e30]]), is_map)
+        assert np.allclose(layer(points), expected, atol=1e-5)
+    wild = layer(np.array([[np.nan, 0], [np.inf, -np.inf], [1e30, 1e30]]))
     assert ((wild >= 0) & (wild <= 1)).all()
 
 
@@ -239,5 +356,5 @@ def test_filtering_and_binarising(seed, levels):
     contrast_map = NormalisedContrast(rng.standard_normal((32, 256), np.float32), usable, 1.0)
     assert np.allclose(gabor_features(contrast_map), plain.gabor_features(contrast_map.values), atol=1e-5)
     features = np.rint(levels * rng.standard_normal((8, 16, 256), np.float32))  # few levels give many ties
-    code = Encoder("test", (lambda _: features,), Calibration(4.0, 0.5))(contrast_map)
+    code = binarised(features, covered_cells(usable), [0.2] * 8)
     assert np.array_equal(code.signs, plain.signs(features, covered_cells(usable)))

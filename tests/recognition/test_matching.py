@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eyes import flipped, random_signs, template_of
+from eyes import flipped, picture, random_signs, template_of
 from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration
 from sidelong.recognition.decision.enrolment import MAX_VIEWS, best_views, unlinked
@@ -12,7 +12,6 @@ from sidelong.recognition.encoding.fusion import fuse
 from sidelong.recognition.encoding.template import Code
 from sidelong.recognition.matching.alignment import aligned_onto
 from sidelong.recognition.matching.match import Matcher
-from sidelong.recognition.quantiles import quantile
 
 seeds = st.integers(0, 10**6)
 matcher = Matcher("test", Calibration(3.87, 0.495))
@@ -114,6 +113,6 @@ def test_redundancy_is_the_summed_squared_correlation_at_short_lags(seed, featur
     assert Code.from_signs(signs).redundancy == pytest.approx(expected)
 
 
-@given(st.lists(st.integers(-99, 99), min_size=1), st.floats(0, 1))
-def test_quantiles_are_numpys(values, share):
-    assert quantile(np.array(values, float), share) == pytest.approx(np.quantile(values, share), abs=1e-9)
+def test_a_readings_repr_is_short_and_holds_no_bits_or_pixels(pipeline):
+    reading = pipeline.read(picture(1, yaw=50).image)
+    assert "array" not in repr(reading) and len(repr(reading)) < 3000

@@ -4,7 +4,7 @@ import pytest
 
 from eyes import picture
 from sidelong.recognition.decision.threshold import threshold_for
-from sidelong.recognition.segmentation.following import followed
+from sidelong.recognition.geometry.tracking import followed
 
 
 def video(pipeline, images):

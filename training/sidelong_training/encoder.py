@@ -9,7 +9,7 @@ from torch.nn import functional
 from sidelong.arrays import Array
 from sidelong.recognition.encoding.encode import covered_cells
 from sidelong.recognition.encoding.template import CELL_BITS, CODE_COLUMNS
-from sidelong.recognition.matching.alignment import MAX_STEP, SECTORS
+from sidelong.recognition.native.constants import MAX_STEP, SECTORS
 from sidelong_training.distributed import gathered
 
 REACH = 7  # columns to each side that a feature depends on

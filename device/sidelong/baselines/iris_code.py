@@ -7,7 +7,7 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.baselines.features import Features
 from sidelong.baselines.rubber_sheet import COLUMNS
-from sidelong.kernels import ArrayOf, kernel
+from sidelong.recognition.native import count_at_shifts
 
 BANDS = 16  # of rows; with two bits each, a column fills one 32-bit word
 WAVELENGTH, BANDWIDTH = 24.0, 0.35  # columns; the filter's spread as a share of its frequency
@@ -15,10 +15,6 @@ MAX_SHIFT = 16  # columns each way: 11 degrees
 MIN_BITS = 512  # in common; among fewer, some shift agrees by chance
 _FREQUENCIES = np.fft.fftfreq(COLUMNS)
 _GABOR = np.exp(-0.5 * np.square((WAVELENGTH * _FREQUENCIES - 1) / BANDWIDTH)) * (_FREQUENCIES > 0)
-_INDICES = ArrayOf(np.int64)
-_hamming_distances = kernel(
-    "hamming_distances", int, ArrayOf(np.uint32), int, int, _INDICES, _INDICES, int, ArrayOf(np.float64)
-)
 
 
 def _words(real: Array, imaginary: Array) -> Array:
@@ -39,10 +35,12 @@ class HammingMatcher:
     encoder = "1-D Gabor"
 
     def stack(self, templates: Sequence[Features]) -> Array:
-        return np.pad([t.values for t in templates], ((0, 0), (0, 0), (MAX_SHIFT, MAX_SHIFT)), mode="wrap")
+        """Each column becomes a 64-bit word whose upper half is hidden."""
+        words = np.pad([t.values for t in templates], ((0, 0), (0, 0), (MAX_SHIFT, MAX_SHIFT)), mode="wrap")
+        return words.astype(np.uint64) ^ np.array([[0], [2**64 - 1]], np.uint64)
 
     def measure(self, stack: Array, first: Array, second: Array) -> tuple[Array]:
         """The least share of differing bits at any shift; 1 for a pair with too few bits in common."""
-        pairs, distances = np.arange(len(stack))[np.array([first, second])], np.empty(len(first))
-        _hamming_distances(stack.shape[2], stack, MAX_SHIFT, MIN_BITS, *pairs, len(first), distances)
-        return (distances,)
+        agreement, compared = count_at_shifts(stack, first, second, MAX_SHIFT).astype(float).swapaxes(0, 1)
+        shares = (compared - agreement) / (2 * np.maximum(compared, 1))
+        return (np.where(compared >= MIN_BITS, shares, 1).min(1),)

@@ -12,7 +12,7 @@ from sidelong.recognition.segmentation.ellipse import Ellipse
 
 # The distance between two irises' centres, in iris radii. On a face it is 9 or more, or 6 if the face is turned
 # by 50 degrees. But scanners also join a crop of each eye, and the closest crops make a long frame.
-USUAL_APART, MIN_APART = 3.3, 2.4
+MIN_USUAL_SEPARATION, MIN_SEPARATION = 3.3, 2.4
 LONG_FRAME = 1.8  # the ratio of its sides; 16:9 is just short of it
 MAX_SIZE_RATIO = 1.6  # the ratio of two irises' widths
 COVER_RADII = 1.3  # of the square that hides the first eye while the second is sought
@@ -36,7 +36,7 @@ def read_eyes(pipeline: Pipeline, image: Array, lap: Callable[[str], None]) -> l
 
 
 def _has_room_for_another(image: Array, iris: Ellipse) -> bool:
-    apart = MIN_APART if max(image.shape) > LONG_FRAME * min(image.shape) else USUAL_APART
+    apart = MIN_SEPARATION if max(image.shape) > LONG_FRAME * min(image.shape) else MIN_USUAL_SEPARATION
     furthest_edge = max(iris.x, iris.y, image.shape[1] - iris.x, image.shape[0] - iris.y)
     return furthest_edge > (apart + 1) * iris.major
 
@@ -51,9 +51,9 @@ def _covered(image: Array, iris: Ellipse) -> Array:
 def _could_be_a_pair(iris: Ellipse, other: Ellipse) -> bool:
     smaller, larger = sorted((iris.major, other.major))
     apart = float(np.hypot(*(iris.centre - other.centre)))
-    return larger < MAX_SIZE_RATIO * smaller and apart > MIN_APART * larger
+    return larger < MAX_SIZE_RATIO * smaller and apart > MIN_SEPARATION * larger
 
 
 def _one_iris_twice(pipeline: Pipeline, first: Reading, second: Reading) -> bool:
-    """As from two cameras that watch one eye."""
+    """Whether both readings are of the same iris, as when two cameras watch one eye."""
     return bool(first.template and second.template and same_eye(pipeline.matcher, [first.template], [second.template]))

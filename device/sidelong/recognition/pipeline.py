@@ -1,4 +1,4 @@
-"""One image's way to a template. The command line, the daemon and the evaluation all come through here."""
+"""Turns one image into a template, stage by stage. The library, commands, station and evaluation all use this."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from sidelong.recognition.encoding.encode import Encoder, encode, encoder_of
 from sidelong.recognition.encoding.surround import surround_of
 from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.geometry.gaze import Gaze, estimate_gaze, gaze_from_outlines
-from sidelong.recognition.geometry.tracking import KEY_FRAME_EVERY, has_kept_still
+from sidelong.recognition.geometry.tracking import KEY_FRAME_EVERY, followed, has_kept_still
 from sidelong.recognition.geometry.unwrap import Strip, unwrap
 from sidelong.recognition.liveness.appearance import Appearance, measure_appearance
 from sidelong.recognition.liveness.gates import judge_appearance, judge_halftone
@@ -24,7 +24,6 @@ from sidelong.recognition.quality.gates import NO_EYE, Refusal, judge, why_no_ey
 from sidelong.recognition.quality.measures import Quality, measure
 from sidelong.recognition.segmentation.contours import RAYS, EyeGeometry, refine
 from sidelong.recognition.segmentation.ellipse import Ellipse
-from sidelong.recognition.segmentation.following import followed
 from sidelong.recognition.segmentation.sampling import Sampler
 from sidelong.recognition.segmentation.segment import Segmentation, segment
 
@@ -91,19 +90,17 @@ class Pipeline:
         sampler = Sampler(image, found.iris)
         eye = refine(sampler, found)
         lap("contours")
-        gaze, since_key_frame = _lasting_gaze(before, found, eye) if before else (None, 0)
+        gaze, since_key_frame = _reusable_gaze(before, found, eye) if before else (None, 0)
         gaze = gaze or estimate_gaze(self._bundle.gaze, image, eye)
         guesses = self._guesses(eye, gaze)[: 1 if since_key_frame else None]
         lap("gaze")
-        reading = replace(
-            self._encoded(cleaned, sampler, found, eye, gaze, guesses, lap), since_key_frame=since_key_frame
-        )
+        reading = self._encoded(cleaned, sampler, found, eye, gaze, guesses, lap, since_key_frame)
         if not self.liveness:
             return reading
         seen = image if cleaned.parallel else raw  # taking out a lattice would take out a print's halftone too
         appearance = measure_appearance(seen, sampler if seen is image else Sampler(raw, found.iris), found, eye)
         lap("liveness")
-        # An unreadable eye is not called a false one, unless a print's own halftone is what makes it so.
+        # An unreadable eye is not reported as an attack, unless a print's halftone is what makes it unreadable.
         halftone = judge_halftone(appearance) if cleaned.refusal and not cleaned.parallel else None
         refusal = halftone or reading.refusal or judge_appearance(appearance)
         return replace(reading, refusal=refusal, template=None if refusal else reading.template, liveness=appearance)
@@ -115,7 +112,7 @@ class Pipeline:
         found = Segmentation(pupil, iris, clear, clear, np.eye(2, 3), confidence=1.0)
         gaze = gaze_from_outlines(eye := EyeGeometry(pupil, iris, pupil.points(RAYS)))
         guesses = self._guesses(eye, gaze)
-        return self._encoded(cleaned, Sampler(cleaned.image, iris), found, eye, gaze, guesses, _untimed)
+        return self._encoded(cleaned, Sampler(cleaned.image, iris), found, eye, gaze, guesses)
 
     def _encoded(
         self,
@@ -125,7 +122,8 @@ class Pipeline:
         eye: EyeGeometry,
         gaze: Gaze,
         guesses: Guesses,
-        lap: Lap,
+        lap: Lap = _untimed,
+        since_key_frame: int = 0,
     ) -> Reading:
         strips = tuple(unwrap(sampler, found, *guess) for guess in guesses)
         lap("unwrap")
@@ -134,7 +132,9 @@ class Pipeline:
         refusal = cleaned.refusal or judge(quality)
         kept = None if refusal else replace(template, surround=surround_of(cleaned.image, eye))
         lap("encode")
-        return Reading(refusal, kept, found, eye, gaze, strips[0], quality, strips, stripes_removed=cleaned.removed)
+        return Reading(
+            refusal, kept, found, eye, gaze, strips[0], quality, strips, None, cleaned.removed, since_key_frame
+        )
 
 
 def calibration_of(bundle: Bundle, name: str) -> Calibration:
@@ -150,7 +150,7 @@ def likely_sides(eye: EyeGeometry, gaze: Gaze) -> Guesses:
     return [(eye, gaze)]
 
 
-def _lasting_gaze(before: Reading, found: Segmentation, eye: EyeGeometry) -> tuple[Gaze | None, int]:
+def _reusable_gaze(before: Reading, found: Segmentation, eye: EyeGeometry) -> tuple[Gaze | None, int]:
     """The earlier gaze if it still holds, and this frame's `since_key_frame`."""
     since = (before.since_key_frame + 1) % KEY_FRAME_EVERY
     if found.followed:

@@ -10,8 +10,8 @@ from sidelong.recognition.encoding.illumination import CLEAR_PROBABILITY, blurre
 from sidelong.recognition.encoding.template import Template, by_cell, signs_by_word
 from sidelong.recognition.geometry.unwrap import COLUMNS, ROWS, Strip
 from sidelong.recognition.matching.alignment import aligned_onto
+from sidelong.recognition.native.filters import quantile
 from sidelong.recognition.pipeline import Reading
-from sidelong.recognition.quantiles import quantile
 from sidelong.recognition.segmentation.contours import EyeGeometry
 from sidelong.recognition.segmentation.ellipse import unit_circle
 from sidelong.recognition.segmentation.framing import cut, window

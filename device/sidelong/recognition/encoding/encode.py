@@ -1,7 +1,7 @@
-"""From the iris's normalised contrast to bits."""
+"""Encodes a strip: filters its normalised contrast, and keeps the signs of the strong responses."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,87 +9,95 @@ from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration
 from sidelong.inference.network import Network
-from sidelong.kernels import ArrayOf, kernel
-from sidelong.recognition.encoding.deferred import Deferred
 from sidelong.recognition.encoding.gabor import gabor_features, wideband_features
 from sidelong.recognition.encoding.illumination import NormalisedContrast, blurred_around, normalised_contrast
-from sidelong.recognition.encoding.template import CELL_BITS, CODE_COLUMNS, CODE_ROWS, Code, Template
+from sidelong.recognition.encoding.loops import packed_signs
+from sidelong.recognition.encoding.template import CELL_BITS, CODE_COLUMNS, CODE_ROWS, Code, LazyTemplates, Template
 from sidelong.recognition.geometry.gaze import Gaze
 from sidelong.recognition.geometry.unwrap import Strip
+from sidelong.recognition.native.filters import quantile
+from sidelong.recognition.segmentation.framing import run_network
 
 # Raise this with any change to the unwrapping, the illumination or the filters that makes old codes fit new ones worse.
 REVISION = 1
-ENCODINGS = ("wideband", "fused", "learnt", "gabor")
-# Of each feature's bits, this share is masked: noise decides their sign. Coarse bits repeat each other, and would
-# outweigh the fine ones on a sharp iris if as many were kept.
-WEAKEST_SHARES, WIDEBAND_WEAKEST_SHARES = (0.2,) * 8, (0.3, 0.5, 0.3, 0.5, 0.3, 0.3, 0.3, 0.3)
 
-Part = Callable[[NormalisedContrast], Array]  # gives 4 features x CODE_ROWS x CODE_COLUMNS
+Part = Callable[[NormalisedContrast], Array]  # gives one plane: CELL_BITS features x CODE_ROWS x CODE_COLUMNS
 
-_CELLS = CODE_ROWS, CODE_COLUMNS
-_binarise = kernel(
-    "binarise", ArrayOf(np.float32, _CELLS), int, ArrayOf(np.bool_, _CELLS), ArrayOf(np.float64), ArrayOf(np.uint64)
-)
+
+@dataclass(frozen=True)
+class Encoding:
+    """Galleries hold codes of each of these, so a change to one needs a new name."""
+
+    filters: tuple[Part, ...]  # their planes come first
+    learnt: bool  # whether the network adds a plane
+    masked_shares: tuple[float, ...] = (0.2,) * 8  # each feature's weakest bits, whose signs are decided by noise
+    without_shadows: bool = False
+
+
+ENCODINGS = {
+    # Coarse bits repeat each other, and would outweigh the fine ones on a sharp iris if as many were kept.
+    "wideband": Encoding((wideband_features,), True, (0.3, 0.5, 0.3, 0.5, 0.3, 0.3, 0.3, 0.3), without_shadows=True),
+    "fused": Encoding((gabor_features,), learnt=True),
+    "learnt": Encoding((), learnt=True),
+    "gabor": Encoding((gabor_features,), learnt=False),
+}
 
 
 @dataclass(frozen=True)
 class Encoder:
     name: str  # goes into each template
-    parts: tuple[Part, ...]
+    encoding: Encoding
+    network: Network
     calibration: Calibration
-    weakest_shares: tuple[float, ...] = WEAKEST_SHARES
-    without_shadows: bool = False
 
     def contrast_maps(self, strips: Sequence[Strip]) -> list[NormalisedContrast]:
-        return [normalised_contrast(strip, self.without_shadows) for strip in strips]
+        return [normalised_contrast(strip, self.encoding.without_shadows) for strip in strips]
 
     def __call__(self, contrast_map: NormalisedContrast) -> Code:
-        features = np.concatenate([part(contrast_map) for part in self.parts], dtype=np.float32)
-        words = np.empty((2, planes := len(features) // CELL_BITS, CODE_COLUMNS), np.uint64)
-        _binarise(features, planes, covered_cells(contrast_map.usable), np.array(self.weakest_shares), words)
-        return Code.from_words(*words)
+        planes = [part(contrast_map) for part in self.encoding.filters]
+        if self.encoding.learnt:
+            shape = CELL_BITS, CODE_ROWS, CODE_COLUMNS
+            planes.append(run_network(self.network, "encoder", contrast_map.values[None], shape))
+        return binarised(np.concatenate(planes), covered_cells(contrast_map.usable), self.encoding.masked_shares)
+
+
+def binarised(features: Array, covered: Array, masked_shares: Sequence[float]) -> Code:
+    """Keeps the features' signs in the covered cells, but for the weakest share of each feature."""
+    floors = [quantile(each, share, covered) for each, share in zip(np.abs(features), masked_shares, strict=False)]
+    return Code.from_words(*packed_signs(features, covered.view(np.uint8), floors))
 
 
 def covered_cells(usable: Array) -> Array:
-    """The code's cells that have iris nearly all round them."""
+    """Which of the code's cells have usable iris nearly all round them."""
     near = blurred_around(usable, 1.5, 0.7)
     return np.asarray(near[::2] + near[1::2] > 2 * 0.8)
 
 
+def encoding_named(name: str) -> Encoding:
+    if name not in ENCODINGS:
+        raise InputError(f"There is no encoding {name!r}; choose from {', '.join(ENCODINGS)}")
+    return ENCODINGS[name]
+
+
 def encoder_name(encoding: str, sha256: str) -> str:
-    return f"gabor-{REVISION}" if encoding == "gabor" else f"{encoding}-{REVISION}-{sha256[:12]}"
+    return f"{encoding}-{REVISION}" + (f"-{sha256[:12]}" if encoding_named(encoding).learnt else "")
 
 
 def encoder_of(encoding: str, network: Network, sha256: str, calibration: Calibration, suffix: str = "") -> Encoder:
     """`network` is the learnt part, and `sha256` its FP32 graph's hash. `suffix` names another way of unwrapping."""
-
-    def learnt(contrast_map: NormalisedContrast) -> Array:
-        return network(contrast_map.values[None])
-
-    encodings: dict[str, tuple[Part, ...]] = {
-        "gabor": (gabor_features,),
-        "learnt": (learnt,),
-        "fused": (gabor_features, learnt),
-        "wideband": (wideband_features, learnt),
-    }
-    if encoding not in encodings:
-        raise InputError(f"There is no encoding {encoding!r}; choose from {', '.join(encodings)}")
-    encoder = Encoder(encoder_name(encoding, sha256) + suffix, encodings[encoding], calibration)
-    if encoding == "wideband":  # galleries hold codes of the others, which must therefore stay as they are
-        return replace(encoder, weakest_shares=WIDEBAND_WEAKEST_SHARES, without_shadows=True)
-    return encoder
+    return Encoder(encoder_name(encoding, sha256) + suffix, encoding_named(encoding), network, calibration)
 
 
 def encode(encoders: Sequence[Encoder], strips: Sequence[Strip], gaze: Gaze) -> tuple[Template, NormalisedContrast]:
-    """The first encoder's template, with one code for each strip, and the contrast map of its first.
+    """Returns the first encoder's template, with one code for each strip, and the contrast map of its first.
 
     The other encoders' templates are its `earlier` ones.
     """
 
-    def template_by(encoder: Encoder, contrast_maps: Sequence[NormalisedContrast]) -> Template:
-        return Template(encoder.name, tuple(map(encoder, contrast_maps)), gaze.yaw_deg, gaze.pitch_deg)
+    def codes(encoder: Encoder) -> tuple[Code, ...]:
+        return tuple(map(encoder, encoder.contrast_maps(strips)))
 
-    own, *others = encoders
-    earlier = Deferred(lambda: (template_by(each, each.contrast_maps(strips)) for each in others)) if others else ()
+    (own, *others), angles = encoders, (gaze.yaw_deg, gaze.pitch_deg)
+    earlier = LazyTemplates(lambda: (Template(each.name, codes(each), *angles) for each in others)) if others else ()
     contrast_maps = own.contrast_maps(strips)
-    return replace(template_by(own, contrast_maps), earlier=earlier), contrast_maps[0]
+    return Template(own.name, tuple(map(own, contrast_maps)), *angles, earlier), contrast_maps[0]

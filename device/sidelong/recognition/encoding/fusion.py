@@ -1,4 +1,4 @@
-"""Merges several frames of one eye into one code: noise is outvoted, and gaps are filled."""
+"""Fuses several frames of one eye into one code, which outvotes noise and fills masked gaps."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
-from sidelong.recognition.encoding.deferred import Deferred
-from sidelong.recognition.encoding.template import Code, Template
-
-_majority = kernel("majority", ArrayOf(np.uint64), int, int, ArrayOf(np.uint64))
+from sidelong.recognition.encoding.template import Code, LazyTemplates, Template, signs_by_word
 
 
 def fuse(templates: list[Template], aligned_onto: Callable[[Code, Template], Array]) -> Template:
-    """The others are aligned onto the first, and each bit goes to the majority."""
+    """Aligns the others onto the first, and gives each bit to the majority. A tie is masked."""
     anchor = templates[0].codes[0]
-    codes = np.array([anchor.words, *(aligned_onto(anchor, other) for other in templates[1:])])
-    _majority(codes, len(codes), anchor.bits.size, fused := np.empty_like(codes[0]))
-    earlier = Deferred(
+    codes = anchor.words, *(aligned_onto(anchor, other) for other in templates[1:])
+    votes = np.sum([signs_by_word(words) for words in codes], 0, np.int16)
+    fused = (
+        np.packbits(flags, bitorder="little").view("<u8").reshape(anchor.bits.shape)
+        for flags in (votes > 0, votes != 0)
+    )
+    earlier = LazyTemplates(
         lambda: (fuse(list(kinds), aligned_onto) for kinds in zip(*(t.earlier for t in templates), strict=True))
     )
     return replace(templates[0], codes=(Code.from_words(*fused),), earlier=earlier)

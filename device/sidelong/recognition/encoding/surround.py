@@ -1,4 +1,4 @@
-"""Samples of the fine detail just outside an iris, at fixed pixels: a control for what the camera put inside it."""
+"""Samples the fine detail just outside an iris, at fixed pixels. Matching uses it to detect a camera's own pattern."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,24 +7,25 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
+from sidelong.recognition.encoding.illumination import MEDIAN_TO_SIGMA
+from sidelong.recognition.encoding.loops import box_means, squared_levels
+from sidelong.recognition.native.filters import median
 from sidelong.recognition.segmentation.contours import EyeGeometry
 from sidelong.recognition.segmentation.ellipse import Ellipse
 
-OUTER = 1.6  # iris radii; the samples lie in a ring from 1.1 to there
+INNER, OUTER = 1.1, 1.6  # iris radii between which the samples lie
+INSIDE = 0.8  # iris radii within which the iris's own spread is measured
 STEPS_PER_RADIUS = 27  # within a factor of the square root of two, as a step is a power of two
 DETAIL = (0.015, 0.075)  # the half widths of two boxes, in iris radii; their difference passes what the encoders read
-UNIT = 4  # stored levels for the iris's own spread
+UNIT, MAX_LEVEL = 4, 31  # stored levels: for the iris's own spread, and at most
 MAX_SIDE = 128  # samples
-
-_sample = kernel(
-    "sample_surround", ArrayOf(np.int32), *[int] * 6, ArrayOf(np.float32, (8,)), ArrayOf(np.int8), returns=int
-)
+MIN_INSIDE = 8  # samples
+SATURATED = 250
 
 
 @dataclass(frozen=True, eq=False)
 class Surround:
-    """It holds no brightness and nothing of the iris."""
+    """Local contrast in a ring round the iris. It holds no brightness, and nothing of the iris itself."""
 
     place: tuple[float, float, float]  # x, y and radius in pixels of the circle where the iris's pattern is richest
     step: int  # pixels between samples, which lie on its multiples
@@ -33,9 +34,9 @@ class Surround:
 
 
 def surround_of(image: Array, eye: EyeGeometry) -> Surround | None:
-    """None if too little of the iris is in the frame."""
+    """Returns None if too little of the iris is in the frame."""
     iris, pupil, (height, width) = eye.iris, eye.pupil, image.shape
-    step = 2 ** max(round(math.log2(iris.major / STEPS_PER_RADIUS)), 0)
+    step = 1 << max(round(math.log2(iris.major / STEPS_PER_RADIUS)), 0)
     small = max(round(DETAIL[0] * iris.major - 0.5), 0)
     large = max(round(DETAIL[1] * iris.major - 0.5), small + 1)
 
@@ -44,14 +45,21 @@ def surround_of(image: Array, eye: EyeGeometry) -> Surround | None:
         return range(first, math.floor(min(centre + OUTER * iris.major, size - 1 - large)) + 1, step)
 
     across, down = lattice(iris.x, width), lattice(iris.y, height)
-    if not (across and down):
+    if not (0 < len(across) <= MAX_SIDE and 0 < len(down) <= MAX_SIDE):
         return None
-    left, top = across[0], down[0]
+    left, top, shape = across[0], down[0], (len(down), len(across))
     sums = cv2.integral(image[top - large : down[-1] + large + 1, left - large : across[-1] + large + 1])
-    (a, b), (_, c) = Ellipse(0, 0, 1 / iris.major, 1 / iris.minor, iris.angle_deg).matrix.tolist()
-    outlines = np.array([iris.x - left, iris.y - top, a, b, c, pupil.x - left, pupil.y - top, pupil.major], np.float32)
-    detail = np.empty((len(down), len(across)), np.int8)
-    if not _sample(sums, sums.shape[1], *detail.shape, step, small, large, outlines, detail):
+    brightness = box_means(sums, shape, step, large, large)
+    # The power is a compromise: an added pattern is the same at any brightness, and a shadow grows with it.
+    contrast = (box_means(sums, shape, step, large, small) - brightness) * (brightness + 10) ** -0.6
+    inverse_square = Ellipse(0, 0, iris.major**-2, iris.minor**-2, iris.angle_deg).matrix
+    level = squared_levels(shape, step, iris.x - left, iris.y - top, inverse_square)  # in iris radii
+    from_pupil = squared_levels(shape, step, pupil.x - left, pupil.y - top, np.eye(2))
+    in_iris = (level < INSIDE**2) & (from_pupil > (pupil.major + large) ** 2)
+    if np.count_nonzero(in_iris) < MIN_INSIDE:
         return None
+    spread = MEDIAN_TO_SIGMA * median(sizes := np.abs(contrast), in_iris) + 1e-3
+    levels = np.rint(sizes * (UNIT / spread)).clip(1, MAX_LEVEL) * np.sign(contrast)
+    detail = levels.astype(np.int8) * ((level > INNER**2) & (level < OUTER**2) & (brightness < SATURATED))
     place = (pupil.x + iris.x) / 2, (pupil.y + iris.y) / 2, 0.6 * pupil.major + 0.4 * iris.major
     return Surround(place, step, (left // step, top // step), detail)

@@ -1,22 +1,30 @@
-"""What is kept of an iris."""
+"""Iris codes, and the templates that hold them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
+import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.recognition.encoding.redundancy import redundancy
+from sidelong.recognition.encoding.loops import packed_signs
 from sidelong.recognition.encoding.surround import Surround
-
-CODE_ROWS, CODE_COLUMNS, CELL_BITS = 16, 256, 4  # a column fills one 64-bit word, the pupil's end lowest
+from sidelong.recognition.native import redundancy
+from sidelong.recognition.native.constants import CELL_BITS, CODE_COLUMNS, CODE_ROWS
 
 
 @dataclass(frozen=True, eq=False)
 class Code:
+    """The signs of an encoder's features, with a mask.
+
+    The variance of two impostors' agreement is at most the geometric mean of their redundancies (Cauchy-Schwarz).
+    Scaling scores by it keeps blurred irises from matching each other.
+    """
+
     bits: Array = field(repr=False)  # planes x CODE_COLUMNS of uint64; four features make a plane
     mask: Array = field(repr=False)  # the same shape: 1 where the bit counts
     redundancy: float  # how many bits it takes to hold one bit of information; blur raises it
@@ -24,7 +32,8 @@ class Code:
     @classmethod
     def from_signs(cls, signs: Array) -> Code:
         """From CODE_ROWS x CODE_COLUMNS x features values of +1, -1, or 0 for a bit that does not count."""
-        return cls.from_words(_packed(signs > 0), _packed(signs != 0))
+        features, covered = np.moveaxis(signs, 2, 0).astype(np.float32, "C"), np.ones(signs.shape[:2], np.uint8)
+        return cls.from_words(*packed_signs(features, covered, [0.0] * len(features)))
 
     @classmethod
     def from_words(cls, bits: Array, mask: Array) -> Code:
@@ -40,7 +49,7 @@ class Code:
 
     @cached_property
     def bit_count(self) -> int:
-        return int.from_bytes(self.mask.tobytes(), "little").bit_count()
+        return int(cv2.norm(self.mask.view(np.uint8), cv2.NORM_HAMMING))
 
     @property
     def information(self) -> float:
@@ -54,7 +63,7 @@ class Template:
     codes: tuple[Code, ...]  # one; or for a turned eye, one for each side that it may face, the likelier first
     yaw_deg: float
     pitch_deg: float
-    # The same view under each of the bundle's earlier encoders, to compare with what those enrolled. Never stored.
+    # The same image under each of the bundle's earlier encoders, to compare with their templates. Never stored.
     earlier: Iterable[Template] = ()
     surround: Surround | None = None  # None in templates of 0.2.0
 
@@ -64,9 +73,22 @@ class Template:
         return next((replace(kind, surround=self.surround) for kind in self.earlier if kind.encoder == encoder), None)
 
 
-def _packed(flags: Array) -> Array:
-    by_word = np.ascontiguousarray(flags).view(np.int32).T.ravel()  # a cell's four flags move as one
-    return np.packbits(by_word.view(np.uint8), bitorder="little").view("<u8").reshape(-1, CODE_COLUMNS)
+class LazyTemplates:
+    """Templates that are made on first use, so that earlier encoders cost nothing unless a gallery needs them."""
+
+    def __init__(self, make: Callable[[], Iterable[Template]]) -> None:
+        self._make = make
+
+    @cached_property
+    def _made(self) -> tuple[Template, ...]:
+        return tuple(self._make())
+
+    def __iter__(self) -> Iterator[Template]:
+        return iter(self._made)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A network cannot be pickled, so another process gets the templates themselves."""
+        return tuple, (self._made,)
 
 
 def signs_by_word(words: Array) -> Array:

@@ -22,8 +22,8 @@ def angle_between_deg(first: Array, second: Array) -> float:
 
 def rotation_onto(axis: Array, roll_deg: float = 0.0) -> Array:
     """Rolls anticlockwise about z, then takes z to `axis` the shortest way, as an eye turns (Listing's law)."""
-    x, y, z = axis
+    x, y, z = map(float, axis)
     k = 1 / (1 + z)
     turn = np.array([[1 - k * x * x, -k * x * y, x], [-k * x * y, 1 - k * y * y, y], [-x, -y, z]])
-    cos, sin = np.cos(np.radians(roll_deg)), np.sin(np.radians(roll_deg))
+    cos, sin = math.cos(math.radians(roll_deg)), math.sin(math.radians(roll_deg))
     return turn @ np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

@@ -1,6 +1,6 @@
-"""Where the eye points: the network's reading, refined by fitting the eye model to both outlines.
+"""Estimates gaze: the network's estimate, refined by fitting the eye model to the pupil's and the limbus's outlines.
 
-The outlines tell how far the eye is turned and along which line, but not to which side. The network tells the side.
+The outlines show how far the eye is turned and along which line, but not to which side. The network gives the side.
 """
 
 import math
@@ -10,7 +10,6 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.inference.network import Network
-from sidelong.kernels import ArrayOf, kernel
 from sidelong.recognition.geometry.direction import direction, yaw_and_pitch_deg
 from sidelong.recognition.segmentation.contours import (
     FRONTAL_LIMBUS,
@@ -19,10 +18,11 @@ from sidelong.recognition.segmentation.contours import (
     EyeGeometry,
     oblateness,
 )
-from sidelong.recognition.segmentation.framing import GAZE_IRIS_PX, GAZE_SIDE, cut, standardised, window
+from sidelong.recognition.segmentation.framing import GAZE_IRIS_PX, GAZE_SIDE, cut, run_network, standardised, window
 
 PUPIL_SPREAD, LIMBUS_SPREAD = 0.024, 0.012  # of oblateness between people, for an outline wholly in view
-NETWORK_GAIN = 1.02  # a regression falls a little short of the extremes
+NETWORK_GAIN = 1.02  # a regression underestimates the extremes a little
+SAME_SIDE_COSINE = math.cos(math.radians(20))  # directions this near the likeliest are averaged with it
 
 # Every direction within 70 degrees of the camera, a degree apart.
 _STEPS = np.radians(np.arange(-70.0, 71.0))
@@ -32,13 +32,10 @@ _TILTS = np.hypot(*_ROTATIONS)
 _AXES = np.vstack([_ROTATIONS * np.sinc(_TILTS / np.pi), np.cos(_TILTS)]).astype(np.float32, order="C")
 _DOUBLED = 2 * np.arctan2(_ROTATIONS[1], _ROTATIONS[0])
 _OBLATENESS = (np.log(np.cos(_TILTS)) * np.stack([np.cos(_DOUBLED), -np.sin(_DOUBLED)])).astype(np.float32)
-_PREDICTED = np.array(
-    [_AXES[:2], PUPIL_SLANT * _OBLATENESS, _OBLATENESS]
-)  # the network's reading, and the two outlines' shapes
-
-_TABLE = ArrayOf(np.float32)
-_summarise_posterior = kernel(
-    "summarise_posterior", int, _TABLE, _TABLE, ArrayOf(np.float64, (3, 3)), ArrayOf(np.float64, (5,))
+# A direction predicts the network's estimate (its axis's x and y) and the oblateness. A squared distance from either is
+# a weighted sum of these terms, so one matrix product gives it for every direction.
+_TERMS = np.vstack(
+    [np.ones_like(_TILTS), *(np.vstack([p, np.square(p).sum(0)]) for p in (_AXES[:2], _OBLATENESS))], dtype=np.float32
 )
 
 
@@ -47,7 +44,7 @@ class Gaze:
     yaw_deg: float  # positive towards the picture's right
     pitch_deg: float  # positive upwards
     uncertainty_deg: float = 0.0  # root mean square, given that the side is right
-    wrong_side_odds: float = 0.0  # that the eye is turned as far the opposite way
+    wrong_side_odds: float = 0.0  # the probability that the eye is turned as far the opposite way
 
     @property
     def axis(self) -> Array:
@@ -60,29 +57,35 @@ class Gaze:
 
 def estimate_gaze(network: Network, image: Array, eye: EyeGeometry) -> Gaze:
     crop = standardised(cut(image, window(eye.iris.centre, GAZE_IRIS_PX / (2 * eye.iris.major), GAZE_SIDE), GAZE_SIDE))
-    # The mirror image gives a second opinion, and cancels any leaning to one side.
-    readings = np.stack([network(crop), network(np.ascontiguousarray(crop[..., ::-1])) * [-1, 1, 1]])
-    reading = readings.mean(0)
-    spread = np.hypot(0.6 * np.exp(reading[2]), np.linalg.norm(readings[0, :2] - reading[:2]))
-    return fit_gaze(eye, NETWORK_GAIN * reading[:2], float(spread))
+    direct, mirrored = (run_network(network, "gaze network", each, (3,)) for each in (crop, crop[..., ::-1].copy()))
+    # Averaging with the mirror image cancels any bias to one side, and their difference shows the uncertainty.
+    x, y, log_spread = ((direct + mirrored * [-1, 1, 1]) / 2).tolist()
+    spread = math.hypot(0.6 * math.exp(min(max(log_spread, -5), 10)), direct[0] - x, direct[1] - y)
+    return fit_gaze(eye, NETWORK_GAIN * np.array([x, y]), spread)
 
 
 def fit_gaze(eye: EyeGeometry, guess: Array, spread: float) -> Gaze:
-    """The mean of the likelier side's directions, given the outlines and a guess at the axis's x and y."""
-    measured, summary = (
-        np.array(
-            [
-                [*guess, spread],
-                [*(oblateness(eye.pupil) - FRONTAL_PUPIL), PUPIL_SPREAD / max(eye.pupil_seen, 0.1)],
-                [*(oblateness(eye.iris) - FRONTAL_LIMBUS), LIMBUS_SPREAD / max(eye.limbus_seen, 0.1) ** 0.6],
-            ]
-        ),
-        np.empty(5),
-    )
-    _summarise_posterior(_AXES.shape[1], _AXES, _PREDICTED, measured, summary)
-    return Gaze(*yaw_and_pitch_deg(summary[:3]), math.degrees(summary[3]), float(summary[4]))
+    """Returns the posterior mean on the likelier side, given the outlines and a guess at the axis's x and y."""
+    measured = guess, oblateness(eye.pupil) - FRONTAL_PUPIL, oblateness(eye.iris) - FRONTAL_LIMBUS
+    sigmas = spread, PUPIL_SPREAD / max(eye.pupil_seen, 0.1), LIMBUS_SPREAD / max(eye.limbus_seen, 0.1) ** 0.6
+    # Each likelihood is Student's t with four degrees of freedom, as any one measurement may be far out.
+    factors = np.zeros((3, len(_TERMS)), np.float32)
+    for row, (x, y), sigma, gain, first in zip(factors, measured, sigmas, (1, PUPIL_SLANT, 1), (1, 4, 4), strict=True):
+        scale = 1 / (4 * sigma**2)
+        row[0] = 1 + scale * (x * x + y * y)
+        row[first : first + 3] = -2 * scale * gain * x, -2 * scale * gain * y, scale * gain**2
+    cost = np.multiply.reduce(factors @ _TERMS)
+    relative = cost[peak := cost.argmin()] / cost
+    posterior = relative * relative * relative
+
+    near = np.flatnonzero(_AXES[:, peak].copy() @ _AXES > SAME_SIDE_COSINE)
+    axes, weights = _AXES.take(near, 1).astype(float), posterior[near].astype(float)
+    axis = (total := axes @ weights) / math.hypot(*total)
+    variance = np.square(np.arccos(np.minimum(axis @ axes, 1))) @ weights / weights.sum()
+    opposite = posterior @ (axis[:2].astype(np.float32) @ _AXES[:2] < 0) / posterior.sum()
+    return Gaze(*yaw_and_pitch_deg(axis), math.degrees(math.sqrt(variance)), float(opposite))
 
 
 def gaze_from_outlines(eye: EyeGeometry) -> Gaze:
-    """With no reading from the network, either side is as likely."""
+    """Estimates gaze without the network, so that both sides are equally likely."""
     return fit_gaze(eye, np.zeros(2), spread=1.0)

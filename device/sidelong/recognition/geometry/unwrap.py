@@ -1,4 +1,7 @@
-"""Unrolls the iris into a strip that looks the same from every side, sampling the image once."""
+"""Unwraps the iris into a strip that looks the same from every side.
+
+A polar grid is laid on the iris itself and traced through the cornea into the image, which is sampled only once.
+"""
 
 from dataclasses import dataclass, field
 
@@ -6,18 +9,19 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
-from sidelong.recognition.geometry import cornea
 from sidelong.recognition.geometry.gaze import Gaze
-from sidelong.recognition.segmentation.contours import RAYS, EyeGeometry
-from sidelong.recognition.segmentation.sampling import Layer, Sampler
+from sidelong.recognition.geometry.grid import TRACED_COLUMNS, TRACED_ROWS, trace
+from sidelong.recognition.segmentation.contours import EyeGeometry
+from sidelong.recognition.segmentation.sampling import Sampler
 from sidelong.recognition.segmentation.segment import Segmentation
 
 ROWS, COLUMNS = 32, 256  # from the pupil outwards; clockwise in the picture, from the top
 
-_GRID, _STRIP = ArrayOf(np.float32, (3, 12, 128)), ArrayOf(np.float32, (ROWS, COLUMNS))
-_trace = kernel("trace", ArrayOf(np.float64, (RAYS, 2)), cornea.ROTATION, ArrayOf(np.float64, (2, 3)), _GRID)
-_sample_strip = kernel("sample_strip", _GRID, Layer, Layer, _STRIP, _STRIP)
+# Linear interpolation from the nodes to 2 x 2 samples in each of the strip's cells.
+_SAMPLE_ROWS = np.linspace(0, TRACED_ROWS - 1, 2 * ROWS)
+_ROW_WEIGHTS = np.maximum(1 - np.abs(_SAMPLE_ROWS[:, None] - np.arange(TRACED_ROWS)), 0).astype(np.float32)
+_SHARES = np.arange(0, 1, TRACED_COLUMNS / (2 * COLUMNS), dtype=np.float32)
+_COLUMN_WEIGHTS = np.array([1 - _SHARES, _SHARES])
 
 
 @dataclass(frozen=True)
@@ -27,16 +31,10 @@ class Strip:
 
 
 def unwrap(sampler: Sampler, found: Segmentation, eye: EyeGeometry, gaze: Gaze) -> Strip:
-    pixels, clear = np.empty((2, ROWS, COLUMNS), np.float32)
-    _sample_strip(trace(eye, gaze), sampler.layer, Layer(found.clear, found.to_maps), pixels, clear)
-    return Strip(pixels, clear)
-
-
-def trace(eye: EyeGeometry, gaze: Gaze) -> Array:
-    """A grid on the iris itself, seen through the cornea: each node's x and y in the image, and how well it shows."""
-    rotation, grid = cornea.to_image(gaze.axis), np.empty(_GRID.shape, np.float32)
-    # Pinning the model's limbus to the measured one absorbs scale, an oval limbus and most of any error in the gaze.
-    stretch = eye.iris.matrix @ cv2.invert(cornea.LIMBUS_RADIUS * rotation[:2, :2])[1]
-    to_pixels = np.column_stack([stretch, eye.iris.centre])
-    _trace((eye.pupil_outline - eye.iris.centre) @ cv2.invert(stretch)[1].T, rotation, to_pixels, grid)
-    return grid
+    neighbours = (grid := trace(eye, gaze)), np.concatenate([grid[..., 1:], grid[..., :1]], 2)
+    x, y, visible = (np.array(neighbours).reshape(2, -1).T @ _COLUMN_WEIGHTS).reshape(3, TRACED_ROWS, -1)
+    rings = cv2.merge([x, y])
+    pixels = sampler.between(rings, _SAMPLE_ROWS)
+    clear = found.layer(found.clear, sampler.image_shape).between(rings, _SAMPLE_ROWS)
+    clear *= _ROW_WEIGHTS @ visible
+    return Strip(*(cv2.resize(fine, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) for fine in (pixels, clear)))

@@ -1,4 +1,4 @@
-"""Measures what gives a print or a patterned lens away in one image. `gates` does the judging.
+"""Measures the signs of a print or a patterned lens in one image. `gates` does the judging.
 
 Every measure is a ratio of grey levels, so exposure and gain cancel.
 """
@@ -10,41 +10,40 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
+from sidelong.recognition.encoding.illumination import CLEAR_PROBABILITY
+from sidelong.recognition.native.filters import gaussian_taps, median, quantile, symmetric_filter
 from sidelong.recognition.segmentation.contours import EyeGeometry
 from sidelong.recognition.segmentation.ellipse import unit_circle
-from sidelong.recognition.segmentation.sampling import Layer, Sampler
+from sidelong.recognition.segmentation.sampling import Sampler
 from sidelong.recognition.segmentation.segment import Segmentation
 
 SPOKES = 384
-PUPIL, INNER, OUTER, SCLERA = range(4)  # the zones that appearance.c samples in rings
-MASKED_CONTRAST = 0.001  # less than any sensor's noise: ISO/IEC 19794-6 may paint the sclera one grey
+# The image is sampled on rings: one in the pupil, four in the inner iris, and a profile across the limbus.
+PUPIL_RING = 0.7  # pupil radii
+INNER_RINGS = np.linspace(0.125, 0.33, 4)  # shares of the way from the pupil to the limbus
+RING_STEP = 0.025
+PROFILE_RINGS = 0.8 + RING_STEP * np.arange(18)  # iris radii
+OUTER_RING = 0.9  # the middle of the outer zone
+PUPIL, INNER, OUTER, SCLERA = range(4)
+ZONES, PROFILE = np.s_[:1, 1:5, 7:12, 18:], np.s_[5:]  # each one's rings
+MIN_SAMPLES, MIN_SPOKES = 60, 4  # in view, for a zone's figures and for the limbus's width
+PATCH_SPOKES = 8
+MIN_UNMASKED_CONTRAST = 0.001  # less than any sensor's noise: ISO/IEC 19794-6 may paint the sclera one grey
 TYPICAL_SCLERA = 1.4  # over the iris, where none shows
-SATURATED, SATURATED_GAIN = 250, 1.3  # a burnt-out glint is taken to be this much brighter than it reads
+SATURATED, SATURATED_GAIN = 250, 1.3  # a saturated glint is taken to be this much brighter than it reads
 # A natural limbus fades over about 0.1 iris radii and has less detail than the inner iris; a printed edge does not.
 LIMBUS_WIDTHS, TYPICAL_LIMBUS_WIDTH, MAX_OUTER_RATIO = (0.08, 0.15), 0.09, 1.3
 MAX_GLINT_SHARE = 0.2
 
-_CONTROL_RING = 0.7 * unit_circle(67)  # PUPIL_RING in appearance.c
+_POSITIONS = np.concatenate([[0], 1 + INNER_RINGS, 3 + PROFILE_RINGS])  # between the outlines in `read_rings`
+_CONTROL_RING = PUPIL_RING * unit_circle(67)
 _CIRCLES = np.multiply.outer([0.15, 0.4, 0.85], unit_circle(33))
-_ELLIPSE = ArrayOf(np.float64, (2, 3))
-_read_rings = kernel(
-    "read_rings",
-    Layer,
-    Layer,
-    ArrayOf(np.float64, (SPOKES, 2)),
-    _ELLIPSE,
-    _ELLIPSE,
-    float,
-    float,
-    ArrayOf(np.float64, (14,)),
-)
 
 
 @dataclass(frozen=True)
 class Appearance:
     pupil_brightness: float  # over the iris's
-    tonal_range: float  # the brightest glint over the darkest parts: paper has a narrow one
+    tonal_range: float  # the brightest glint over the darkest parts; it is low on paper
     range_outside_pupil: float  # the sclera over the iris, times the same over the lashes: no cut-out pupil widens it
     grain: float  # the finest contrast that iris and sclera share, less the sensor's noise: a halftone
     outer_pattern: float  # fine contrast that the outer iris alone has, weighted by how printed it looks
@@ -52,37 +51,76 @@ class Appearance:
 
 
 def read_rings(sampler: Sampler, found: Segmentation, eye: EyeGeometry) -> tuple[Array, float, float]:
-    """Each zone's typical grey, finest contrast and fine contrast; the limbus's width; and the sclera's range.
+    """Returns each zone's typical grey, finest contrast and fine contrast; the limbus's width; and the sclera's range.
 
     A figure is NaN where too little is in view.
     """
-    outlines, read = (eye.pupil.affine, eye.iris.affine, eye.pupil.minor, eye.iris.major), np.empty(14)
-    _read_rings(sampler.layer, Layer(found.clear, found.to_maps), unit_circle(SPOKES), *outlines, read)
-    return read[:12].reshape(3, 4), float(read[12]), float(read[13])
+    centre, limbus = eye.iris.spokes(SPOKES)
+    outlines = np.array([_pupil_ring(eye), eye.pupil.points(SPOKES), limbus, centre, limbus], np.float32)
+    greys = sampler.between(outlines, _POSITIONS) + 1
+    clear = found.layer(found.clear, sampler.image_shape).between(outlines, _POSITIONS) > CLEAR_PROBABILITY
+    clear[ZONES[PUPIL]] = True
+    seen = [np.count_nonzero(clear[zone]) >= MIN_SAMPLES for zone in ZONES]
+
+    def typical(values: Array, zone: int) -> float:
+        return median(values[ZONES[zone]], clear[ZONES[zone]]) if seen[zone] else math.nan
+
+    inner = typical(greys, INNER) if seen[INNER] else median(greys[ZONES[INNER]])
+    outer = _or_default(typical(greys, OUTER), inner)
+    # Contrast is taken along the rings, which leaves out the limbus and the furrows. The pupil has no pattern, so it
+    # shows the camera's noise, which is scaled here as if it lay on the outer iris.
+    logs = np.log(greys + 0.1 * inner)
+    logs[ZONES[PUPIL]] = greys[ZONES[PUPIL]] / (1.1 * outer)
+    smooth = _blurred_along(logs, 0.8)
+    contrasts = cv2.absdiff(logs, smooth), cv2.absdiff(smooth, _blurred_along(logs, 3))
+    zones = [[typical(contrast, zone) for zone in range(len(ZONES))] for contrast in contrasts]
+    levels = [quantile(greys[ZONES[PUPIL]], 0.25), inner, outer, typical(greys, SCLERA)]
+    patches = cv2.resize(greys[ZONES[SCLERA]], (SPOKES // PATCH_SPOKES, 1), interpolation=cv2.INTER_AREA)
+    darkest, brightest, *_ = cv2.minMaxLoc(patches)
+    return np.array([levels, *zones]), _limbus_width(greys[PROFILE], clear[PROFILE]), brightest - darkest
+
+
+def _pupil_ring(eye: EyeGeometry) -> Array:
+    """It goes round several times, so that its samples lie as far apart as the outer iris's."""
+    radius = PUPIL_RING * eye.pupil.minor
+    angles = (np.arange(SPOKES) * (2 * np.pi / SPOKES * OUTER_RING * eye.iris.major / radius)).astype(np.float32)
+    return np.array([eye.pupil.x + radius * np.cos(angles), eye.pupil.y + radius * np.sin(angles)]).T
+
+
+def _blurred_along(rings: Array, sigma: float) -> Array:
+    return symmetric_filter(rings, gaussian_taps(sigma, round(2.5 * sigma)))
+
+
+def _limbus_width(profile: Array, clear: Array) -> float:
+    """The iris radii that the limbus would take to rise at its steepest slope: the median of every fourth spoke."""
+    spokes, seen = _blurred_along(profile, 3)[:, ::4].copy(), np.logical_and.reduce(clear[2:-2, ::4])
+    steepest = (spokes[2:] - spokes[:-2]).max(0) / (2 * RING_STEP)
+    widths = (spokes[-1] - spokes.min(0)) / np.maximum(steepest, 1e-3)
+    return median(widths, seen) if np.count_nonzero(seen) >= MIN_SPOKES else math.nan
 
 
 def measure_appearance(image: Array, sampler: Sampler, found: Segmentation, eye: EyeGeometry) -> Appearance:
     zones, limbus_width, sclera_range = read_rings(sampler, found, eye)
     (pupil, iris, outer, sclera), finest, fine = zones.tolist()
     black = min(pupil, _darkest_circle(sampler, eye))
-    sclera, (brightest, darkest) = max(_seen(sclera, TYPICAL_SCLERA * outer), outer), _extremes(image, eye)
-    pattern, on_sclera = _seen(fine[OUTER], 0), _seen(fine[SCLERA], MASKED_CONTRAST)
-    masked = on_sclera < MASKED_CONTRAST and sclera < SATURATED  # then the limbus's sharp edge is the mask's
+    sclera, (brightest, darkest) = max(_or_default(sclera, TYPICAL_SCLERA * outer), outer), _extremes(image, eye)
+    pattern, on_sclera = _or_default(fine[OUTER], 0), _or_default(fine[SCLERA], MIN_UNMASKED_CONTRAST)
+    masked = on_sclera < MIN_UNMASKED_CONTRAST and sclera < SATURATED  # then the limbus's sharp edge is the mask's
     narrowest, widest = LIMBUS_WIDTHS
-    limbus_width = widest if masked else min(max(_seen(limbus_width, TYPICAL_LIMBUS_WIDTH), narrowest), widest)
+    limbus_width = widest if masked else min(max(_or_default(limbus_width, TYPICAL_LIMBUS_WIDTH), narrowest), widest)
     in_pupil = 0.0 if _crosses_glints(sampler, eye, pupil + iris / 2) else fine[PUPIL]
-    outer_ratio = min(pattern / (_seen(fine[INNER], pattern) + 1e-6), MAX_OUTER_RATIO)
+    outer_ratio = min(pattern / (_or_default(fine[INNER], pattern) + 1e-6), MAX_OUTER_RATIO)
     return Appearance(
         pupil_brightness=2 * pupil / (iris + outer),
         tonal_range=brightest / (black * min(black, darkest)) ** 0.5,
         range_outside_pupil=sclera / outer * sclera / darkest,
-        grain=_excess(min(_seen(finest[OUTER], 0), _seen(finest[SCLERA], 0)), finest[PUPIL]),
+        grain=_excess(min(_or_default(finest[OUTER], 0), _or_default(finest[SCLERA], 0)), finest[PUPIL]),
         outer_pattern=_excess(pattern, max(in_pupil, on_sclera)) * outer_ratio * TYPICAL_LIMBUS_WIDTH / limbus_width,
         surround_contrast=sclera_range / iris,
     )
 
 
-def _seen(figure: float, otherwise: float) -> float:
+def _or_default(figure: float, otherwise: float) -> float:
     return otherwise if math.isnan(figure) else figure
 
 
@@ -92,20 +130,21 @@ def _excess(contrast: float, control: float) -> float:
 
 def _crosses_glints(sampler: Sampler, eye: EyeGeometry, glint_grey: float) -> bool:
     """Whether a ring of lamps lies on the pupil's control ring, which then shows them and not the camera's noise."""
-    return bool(np.mean(sampler(eye.pupil.centre + _CONTROL_RING * eye.pupil.minor) > glint_grey) > MAX_GLINT_SHARE)
+    greys = sampler(eye.pupil.centre + _CONTROL_RING * eye.pupil.minor)
+    return int(np.count_nonzero(greys > glint_grey)) > MAX_GLINT_SHARE * len(greys)
 
 
 def _darkest_circle(sampler: Sampler, eye: EyeGeometry) -> float:
     """The median grey on the darkest of some circles in the pupil. A ring of lamps can light all of any one."""
-    return float(np.sort(sampler(eye.pupil.centre + _CIRCLES * eye.pupil.minor))[:, _CIRCLES.shape[1] // 2].min()) + 1
+    return min(map(median, sampler(eye.pupil.centre + _CIRCLES * eye.pupil.minor))) + 1
 
 
 def _extremes(image: Array, eye: EyeGeometry) -> tuple[float, float]:
     """The brightest grey level on the cornea, and about the darkest round the eye but outside the pupil."""
-    brightest = float(image[eye.iris.box(0.8, image.shape)].max())
+    brightest = cv2.norm(image[eye.iris.box(0.8, image.shape)], cv2.NORM_INF)
     (rows, columns), step = eye.iris.box(1.6, image.shape), max(int(eye.iris.major / 25), 1)
     around = image[rows, columns][::step, ::step].copy()
     centre = int((eye.pupil.x - columns.start) / step), int((eye.pupil.y - rows.start) / step)
     cv2.circle(around, centre, int(1.25 * eye.pupil.major / step) + 1, 255, -1)
-    darkest = float(np.bincount(around.ravel()).cumsum().searchsorted(around.size // 400, "right"))
+    darkest = round(quantile(around, around.size // 400 / max(around.size - 1, 1)))  # one of the levels, not a blend
     return (brightest + 1) * (SATURATED_GAIN if brightest >= SATURATED else 1), darkest + 1

@@ -12,7 +12,7 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.recognition.geometry.cornea import LIMBUS_RADIUS
 from sidelong.recognition.liveness.crop import RADIUS_PX, Crop, detail, polynomial
-from sidelong.recognition.quantiles import quantile
+from sidelong.recognition.native.filters import quantile
 
 SIDE, STEP, WINDOW = 4 * RADIUS_PX, 4, (15, 15)  # every STEP-th pixel is fitted and counted
 PIXELS = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)

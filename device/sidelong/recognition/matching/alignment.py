@@ -1,29 +1,41 @@
-"""Lines two codes up, letting each sector shift a little against its neighbours. `alignment.c` does the search."""
+"""Aligns two codes, letting each sector shift a little against its neighbours. `native/alignment.c` does the search."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
-from sidelong.recognition.encoding.template import CODE_COLUMNS, Code, Template
+from sidelong.errors import InputError
+from sidelong.recognition.encoding.template import Code, Template
+from sidelong.recognition.native import LAID_OUT_SHAPE, align
+from sidelong.recognition.native.constants import CELL_BITS, CODE_COLUMNS, MAX_PLANES, PADDING, SECTORS
 
-SECTORS = 16
-MAX_ROTATION = 32  # columns either way: 45 degrees of head tilt between two pictures
-MAX_SHIFT = 6  # columns by which a sector may differ from the common rotation; it may also move one row
-MAX_STEP = 2  # columns by which it may differ from its neighbour
-PLANES = 2  # at most, in a code
 
-WORDS = ArrayOf(np.uint64, (CODE_COLUMNS,))
-LAID_OUT = ArrayOf(np.uint64, (2, CODE_COLUMNS + 2 * (MAX_ROTATION + MAX_SHIFT), PLANES))
-lay_out = kernel("lay_out", WORDS, WORDS, int, LAID_OUT)
-_move_onto = kernel("move_onto", WORDS, WORDS, int, WORDS, returns=float)
+def laid_out(codes: Sequence[Code]) -> Array:
+    """Arranges codes for `align`: column by column, wrapped round at both ends, and with any unused plane hidden."""
+    planes, shapes = len(codes[0].bits), {part.shape for code in codes for part in (code.bits, code.mask)}
+    if planes > MAX_PLANES or shapes != {(planes, CODE_COLUMNS)}:
+        raise InputError("A template is damaged: it has another size than its encoder gives")
+    words = np.zeros((len(codes), *LAID_OUT_SHAPE), np.uint64)
+    for code, (bits, mask) in zip(codes, words[:, :, PADDING:-PADDING, :planes].swapaxes(2, 3), strict=True):
+        bits[:], mask[:] = code.bits, code.mask
+    words[:, :, :PADDING], words[:, :, -PADDING:] = (
+        words[:, :, CODE_COLUMNS:-PADDING],
+        words[:, :, PADDING : 2 * PADDING],
+    )
+    np.invert(words[:, 1], out=words[:, 1])
+    return words
+
+
+def shifted_columns(words: Array, columns: Array) -> Array:
+    """Takes each sector's words from so many columns further round."""
+    return words.take(np.arange(CODE_COLUMNS) + columns.repeat(CODE_COLUMNS // SECTORS), -1, mode="wrap")
 
 
 def aligned_onto(anchor: Code, template: Template) -> Array:
-    """The `words` of the template's better-fitting code, each cell moved to its place in the anchor."""
-    if any(code.bits.shape != anchor.bits.shape for code in template.codes):
-        raise ValueError("Codes of different sizes cannot be aligned")
-    fits = []
-    for code in template.codes:
-        moved = np.empty_like(words := code.words)
-        fits.append((_move_onto(anchor.words, words, len(code.bits), moved), moved))
-    return max(fits, key=lambda fit: fit[0])[1]
+    """Returns the `words` of the template's better-fitting code, with each cell moved to its place in the anchor."""
+    others = np.arange(len(template.codes)) + 1
+    found = align(laid_out([anchor, *template.codes]), 0 * others, others)
+    rows, columns = found.shifts[best := found.agreement.argmax()]
+    down, up = (np.maximum(by * CELL_BITS, 0).astype(np.uint64).repeat(CODE_COLUMNS // SECTORS) for by in (rows, -rows))
+    return shifted_columns(template.codes[best].words, columns) >> down << up

@@ -14,15 +14,16 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration
-from sidelong.kernels import ArrayOf, kernel
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Template
-from sidelong.recognition.matching.alignment import LAID_OUT, PLANES, lay_out
+from sidelong.recognition.matching.alignment import laid_out
 from sidelong.recognition.matching.shared_pattern import SharedPatterns
+from sidelong.recognition.native import align
 
 DISTANCE_SCALE = 25.0, 0.09  # only the unit in which distances are published: no error rate depends on it
-
-_INDICES, _NUMBERS = ArrayOf(np.int64), ArrayOf(np.float64)
-_score_pairs = kernel("score_pairs", LAID_OUT, _NUMBERS, _INDICES, int, _INDICES, _INDICES, int, int, float, _NUMBERS)
+MIN_INFORMATION = 20.0  # independent bits in common; a pair with fewer scores 0
+TYPICAL_SHARE, MIN_SHARE = 0.45, 0.15  # of a code's bits that a pair has in common
+REDUNDANCY_RATIO_POWER, MAX_REDUNDANCY_RATIO = 0.2, 2.0
+BATCH = 16_384  # pairs that are scored at once, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -50,27 +51,44 @@ class Stack:
     def __init__(self, templates: Sequence[Template], local: bool = True) -> None:
         self.encoder = templates[0].encoder
         codes = [code for template in templates for code in template.codes]
-        planes = len(codes[0].bits)
-        if planes > PLANES or {part.shape for code in codes for part in (code.bits, code.mask)} != {
-            (planes, CODE_COLUMNS)
-        }:
-            raise InputError("A template is damaged: it has another size than its encoder gives")
-        self._words, self._size = np.empty((len(codes), *LAID_OUT.shape), np.uint64), 64 * codes[0].bits.size
-        for code, laid_out in zip(codes, self._words, strict=True):
-            lay_out(code.bits, code.mask, planes, laid_out)
+        self._words, self._size = laid_out(codes), 64 * codes[0].bits.size
         self._redundancy = np.array([code.redundancy for code in codes])
         self.code_counts = np.array([len(template.codes) for template in templates])
-        self._starts = np.concatenate([[0], np.cumsum(self.code_counts)])
+        self._starts = self.code_counts.cumsum() - self.code_counts
         self._local, self.shared_patterns = local, SharedPatterns(templates)
 
     def scores(self, first: Array, second: Array, alignment_gain: float = 0.0) -> Array:
-        """Columns of score, rotation and bits for the templates at these indices."""
-        pairs = np.array([first, second], np.int64)
-        if not 0 <= pairs.min(initial=0) <= pairs.max(initial=0) < len(self.code_counts):
+        """Returns columns of score, rotation and bits, for the best pair of codes of each pair of templates.
+
+        `alignment_gain` is what impostors gain from local alignment for each e-fold of iris in common.
+        """
+        pairs, results = np.array([first, second], np.int64), np.empty((len(first), 3))
+        if pairs.min(initial=0) < 0:
             raise IndexError("The stack has no such template")
-        codes, results = (self._words, self._redundancy, self._starts, self._size), np.empty((len(first), 3))
-        _score_pairs(*codes, *pairs, len(first), self._local, alignment_gain, results)
+        for start in range(0, len(first), BATCH):
+            batch = pairs[:, start : start + BATCH]
+            counts = self.code_counts[batch]
+            tries = counts[0] * counts[1]
+            pair, offsets = np.arange(len(tries)).repeat(tries), tries.cumsum() - tries
+            codes = self._starts[batch][:, pair] + np.divmod(np.arange(len(pair)) - offsets[pair], counts[1, pair])
+            found = self._code_scores(codes[0], codes[1], alignment_gain)
+            results[start : start + BATCH] = found[np.lexsort((-found[:, 0], pair))[offsets]]  # each pair's best
         return results
+
+    def _code_scores(self, first: Array, second: Array, alignment_gain: float) -> Array:
+        one, other = self._redundancy[first], self._redundancy[second]
+        # Sectors are cut on one code. Choosing that one by its content keeps the distance symmetric.
+        swap = one > other
+        found = align(self._words, np.where(swap, second, first), np.where(swap, first, second), self._local)
+        # The geometric mean of the redundancies is reached only if the two spectra are alike. A sharp code and a
+        # blurred one, such as a small iris gives, have less in common.
+        ratio = np.minimum(np.maximum(one / other, other / one), MAX_REDUNDANCY_RATIO)
+        information = found.bits / np.sqrt(one * other) * ratio**REDUNDANCY_RATIO_POWER - MIN_INFORMATION
+        correlation = np.maximum(found.agreement, 0) / np.maximum(found.bits, 1) * (information > 0)
+        with np.errstate(divide="ignore"):  # Fisher's transform makes a perfect correlation infinite, or distance 0
+            score = np.arctanh(correlation) * np.sqrt(np.maximum(information, 0))
+        score -= alignment_gain * np.log(np.maximum(found.bits / self._size, MIN_SHARE) / TYPICAL_SHARE)
+        return np.array([score, np.where(swap, -found.rotation, found.rotation), found.bits]).T
 
 
 @dataclass(frozen=True)
@@ -93,7 +111,7 @@ class Matcher:
             )
 
     def shared_encoder(self, *templates: Template) -> str | None:
-        """The latest under which all these can be compared. A view just read has every encoder's codes."""
+        """The latest encoder that all these templates have. One just read from an image has them all."""
         return next((name for name in self.encoders if all(t.encoded_by(name) for t in templates)), None)
 
     def stack(self, templates: Sequence[Template]) -> Stack:
@@ -106,13 +124,13 @@ class Matcher:
         """Distance, rotation in degrees and bits compared, for each pair of indices."""
         calibration = self.earlier.get(stack.encoder, self.calibration)
         score, rotation, bits = stack.scores(first, second, calibration.alignment_gain).T
-        floor = calibration.mean + 2 * calibration.spread  # short of every threshold that can be set
+        floor = calibration.mean + 2 * calibration.spread  # below every threshold that can be set
         score = stack.shared_patterns.discounted(score, bits, first, second, floor)
         tries = stack.code_counts[first] * stack.code_counts[second]
         return distance_of(deviate_of(score, tries, calibration)), rotation * (360 / CODE_COLUMNS), bits
 
     def against(self, references: Sequence[Template], probe: Template) -> list[Comparison]:
-        """The references may be of several encoders. Each is compared once, with the probe's codes of its own kind."""
+        """Compares each reference with the probe's codes from the same encoder. The references' encoders may differ."""
         found: dict[int, Comparison] = {}
         for encoder in {reference.encoder for reference in references}:
             places = [k for k, reference in enumerate(references) if reference.encoder == encoder]

@@ -1,4 +1,4 @@
-"""A code in 384 bytes, for the coarse pass of a search. A sketch never decides: it only picks whom to compare exactly.
+"""Reduces a code to a sketch of 384 bytes. A search uses sketches only to shortlist whom to compare exactly.
 
 It is the spectrum round the iris, of eight rings, at four bits a number. Multiplying two spectra compares the irises
 at every rotation at once, for a two-hundredth of the cost of aligning them.
@@ -7,13 +7,13 @@ at every rotation at once, for a two-hundredth of the cost of aligning them.
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Code
-from sidelong.recognition.matching.alignment import MAX_ROTATION
+from sidelong.recognition.native import score_blocks
+from sidelong.recognition.native.constants import BLOCK as BLOCK
+from sidelong.recognition.native.constants import FREQUENCIES, MAX_ROTATION, RINGS, SKETCH_ROTATIONS
 
 # Galleries store sketches. A change to these or to `sketch` needs a migration that makes them again.
-RINGS = 8
-LOWEST, FREQUENCIES = 12, 48  # in cycles round the iris
+MIN_FREQUENCY = 12  # the first frequency, in cycles round the iris
 SIZE = RINGS * FREQUENCIES
 LEVELS, MAX_LEVEL = 3.5, 7  # steps for a typical magnitude, and the most that four bits hold
 # A byte of the first plane is one column of a ring: two cells, each with two Gabor filters' real parts and then their
@@ -21,34 +21,24 @@ LEVELS, MAX_LEVEL = 3.5, 7  # steps for a typical magnitude, and the most that f
 FOLDED = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="little") @ np.tile([1, 1, 1j, 1j], 2)
 
 SIDE_WEIGHTS = 1.0, 0.7  # in a probe: of the likelier side's code, and of the other's
-BLOCK = 16  # sketches that are scored side by side
-# These keep every sum in sketch.c within 16 bits, also for a perfect match.
+# These keep every sum in native/sketch.c within 16 bits, also for a perfect match.
 PROBE_LEVELS, MAX_PROBE_LEVEL, PHASOR_LEVELS = 28, 127, 12
-ROTATIONS = np.linspace(0, MAX_ROTATION, 27)  # each stands for itself and its opposite
-PHASES = np.outer(ROTATIONS, LOWEST + np.arange(FREQUENCIES)) * (2 * np.pi / CODE_COLUMNS)
+ROTATIONS = np.linspace(0, MAX_ROTATION, SKETCH_ROTATIONS)  # each stands for itself and its opposite
+PHASES = np.outer(ROTATIONS, MIN_FREQUENCY + np.arange(FREQUENCIES)) * (2 * np.pi / CODE_COLUMNS)
 PHASORS = np.rint(PHASOR_LEVELS * np.array([np.cos(PHASES), np.sin(PHASES)])).astype(np.int16)
-
-_score_sketches = kernel(
-    "score_sketches",
-    ArrayOf(np.int8, (SIZE, BLOCK)),
-    int,
-    ArrayOf(np.int16, (FREQUENCIES, RINGS, 2)),
-    ArrayOf(np.int16),
-    ArrayOf(np.float32, (BLOCK,)),
-)
 
 
 def _spectrum(code: Code) -> Array:
     """Frequencies x rings."""
     bits, mask = code.bits[0], code.mask[0]
     rings = FOLDED[(bits & mask).view(np.uint8)] - FOLDED[(~bits & mask).view(np.uint8)]
-    return np.fft.fft(rings.reshape(CODE_COLUMNS, RINGS), axis=0)[LOWEST : LOWEST + FREQUENCIES]
+    return np.fft.fft(rings.reshape(CODE_COLUMNS, RINGS), axis=0)[MIN_FREQUENCY : MIN_FREQUENCY + FREQUENCIES]
 
 
-def _rounded(spectrum: Array, levels: float, most: int) -> Array:
+def _rounded(spectrum: Array, levels: float, limit: int) -> Array:
     """Whole numbers: frequencies x rings x (real, imaginary)."""
     spectrum = spectrum * (levels / (np.sqrt(np.mean(np.abs(spectrum) ** 2)) + 1e-9))
-    return np.rint(np.stack([spectrum.real, spectrum.imag], axis=2)).clip(-most, most).astype(np.int8, order="C")
+    return np.rint(np.stack([spectrum.real, spectrum.imag], axis=2)).clip(-limit, limit).astype(np.int8, order="C")
 
 
 def sketch(code: Code) -> bytes:
@@ -57,11 +47,11 @@ def sketch(code: Code) -> bytes:
 
 
 def probe_of(*codes: Code) -> Array:
-    """One for all of a template's codes, so that a turned eye costs a search no second pass."""
+    """Combines all of a template's codes into one probe, so that a turned eye needs no second pass."""
     spectrum = np.sum([weight * _spectrum(code) for weight, code in zip(SIDE_WEIGHTS, codes, strict=False)], axis=0)
     return _rounded(spectrum, PROBE_LEVELS, MAX_PROBE_LEVEL).astype(np.int16)
 
 
 def score_sketches(blocks: Array, probe: Array, scores: Array) -> None:
     """`blocks` is (count, SIZE, BLOCK) of int8. Writes each sketch's score at its best rotation."""
-    _score_sketches(blocks, min(len(blocks), len(scores)), probe, PHASORS, scores)
+    score_blocks(blocks, probe, PHASORS, scores)

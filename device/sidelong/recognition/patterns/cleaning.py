@@ -1,4 +1,4 @@
-"""Finds the eye in a picture with the camera's stripes taken out, or refuses stripes that will not come out."""
+"""Removes a camera's stripes from round the eye, and refuses the image if too much of them is left."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.recognition.patterns.removal import without_curved_stripes, without_straight_stripes, without_stuck_lines
 from sidelong.recognition.patterns.slow_wave import find_slow_wave, without_slow_wave
-from sidelong.recognition.patterns.stripes import SIDE, has_stripes, measure_stripes
+from sidelong.recognition.patterns.spectrum import SIDE, has_stripes, measure_stripes
 from sidelong.recognition.quality.gates import NO_EYE, Gate, Refusal
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.recognition.segmentation.segment import Segmentation
@@ -18,11 +18,11 @@ WINDOW = 3.4  # iris radii across: all that the networks and the surround see
 WIDE_WINDOW = 4.5  # for a slow wave
 MIN_SIDE = 320  # pixels: a small iris needs the skin round it too, to tell close frequencies apart
 MAX_SIDE = 640  # pixels; a larger window is cleaned at a reduced size, as the strip holds no finer detail
-PARALLEL = 0.5  # the coherence of slopes, which is 1 for straight stripes and 0 for a lattice
-LEFT_OVER = 0.03, 0.05  # shares still in peaks that call for a first and a second pass against curved stripes
+MIN_COHERENCE = 0.5  # of the slopes, for stripes to count as parallel: it is 1 for straight stripes and 0 for a lattice
+CURVED_PASS_SHARES = 0.03, 0.05  # residual shares that call for a first and a second pass on curved stripes
 ADVICE = "Stripes or a mesh lie over the eye. Clear the camera's window, and check its lamp, supply and cable."
 STRIPES_LEFT = Gate("camera_pattern", "stripe_share", 0.12, False, ADVICE)
-# Deeper stripes are wires that hide the iris. Their edges stay in the code even when no peak is left.
+# Deeper stripes are opaque, like wires, and hide the iris. Their edges stay in the code even when no peak is left.
 STRIPES_TOO_DEEP = Gate("camera_pattern", "stripe_depth", 0.22, False, ADVICE)
 
 Window = tuple[slice, slice]
@@ -43,7 +43,7 @@ def segment_cleaned(
     near: Ellipse | None,
     known: Segmentation | None = None,
 ) -> Cleaned:
-    """`segment` runs once unless the eye is `known`, and again if there were stripes, which may have misled it."""
+    """Segments the image unless the eye is `known`, and again after removing stripes, which may have misled it."""
     found = known or segment(image, near)
     if not _is_eye(found) and 8 * min(image.shape) > max(*image.shape, 4 * SIDE) and measure_stripes(image).strong:
         found = segment(_filtered(image, np.s_[:, :], without_stuck_lines, without_straight_stripes), near)
@@ -55,7 +55,7 @@ def segment_cleaned(
 
 
 def without_stripes(image: Array, iris: Ellipse) -> Cleaned:
-    """Only the iris and what lies round it are changed."""
+    """Removes stripes from the iris and its surroundings. The rest of the image is unchanged."""
     if min(image.shape) < SIDE // 2:
         return Cleaned(image, None)
     close, wide = _window(image.shape, iris, SIDE), _window(image.shape, iris, SIDE, WIDE_WINDOW)
@@ -76,18 +76,18 @@ def without_stripes(image: Array, iris: Ellipse) -> Cleaned:
 
 
 def _without_fine_stripes(image: Array, iris: Ellipse, close: Window) -> tuple[Array, float]:
-    """Also the share of the detail that is still in stripes."""
+    """Returns the filtered image, and the share of its detail that is still in stripes."""
     image = _filtered(image, _window(image.shape, iris, MIN_SIDE), without_stuck_lines, without_straight_stripes)
-    left = _left_over(image, iris)
-    for limit in LEFT_OVER:
+    left = _residual_share(image, iris)
+    for limit in CURVED_PASS_SHARES:
         if left > limit:
             image = _filtered(image, close, without_curved_stripes)
-            left = _left_over(image, iris)
+            left = _residual_share(image, iris)
     return image, left
 
 
-def _left_over(image: Array, iris: Ellipse) -> float:
-    """The share in stripes. Peaks count only if the iris has them too, as a narrow, blurred eye's lids make one."""
+def _residual_share(image: Array, iris: Ellipse) -> float:
+    """Spectral peaks count only if the iris has them too, since the lids of a narrow, blurred eye also make one."""
     windows = _window(image.shape, iris, SIDE), _window(image.shape, iris, SIDE // 2, 1.7)
     around, within = (measure_stripes(_reduced(image[window])) for window in windows)
     return max(min(around.peak_share, within.peak_share), around.tile_share)
@@ -98,16 +98,16 @@ def _are_parallel(stripes: Array) -> bool:
     # Differences between neighbours also see the finest stripes, but give no sign to a slant.
     steps = [np.square(np.diff(stripes, axis=axis)).sum() for axis in (1, 0)]
     slant = 2 * np.vdot(across, down) / (np.vdot(across, across) + np.vdot(down, down) + 1e-6)
-    return bool(np.hypot((steps[0] - steps[1]) / (steps[0] + steps[1] + 1e-6), slant) > PARALLEL)
+    return bool(np.hypot((steps[0] - steps[1]) / (steps[0] + steps[1] + 1e-6), slant) > MIN_COHERENCE)
 
 
 def _is_eye(found: Segmentation | None) -> bool:
     return found is not None and found.confidence >= NO_EYE.limit
 
 
-def _window(shape: tuple[int, ...], iris: Ellipse, least: int, radii: float = WINDOW) -> Window:
+def _window(shape: tuple[int, ...], iris: Ellipse, min_side: int, radii: float = WINDOW) -> Window:
     def span(centre: float, size: int) -> slice:
-        side = min(cv2.getOptimalDFTSize(max(round(radii * iris.major), least)), size)
+        side = min(cv2.getOptimalDFTSize(max(round(radii * iris.major), min_side)), size)
         start = min(max(round(centre - side / 2), 0), size - side)
         return slice(start, start + side)
 

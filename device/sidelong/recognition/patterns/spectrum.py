@@ -1,23 +1,36 @@
-"""Tells stripes from an eye. An eye's spectrum is smooth; stripes and meshes make peaks, arcs and ridges in it."""
+"""Measures and extracts stripes by their spectrum. An eye's is smooth; stripes and meshes make peaks, arcs and ridges.
+
+A bin's *prominence* is its power over what the eye alone would give it. Spectra here have their origin at the centre.
+"""
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from sidelong.arrays import Array
+from sidelong.recognition.native.filters import box_blur, median
+from sidelong.recognition.patterns.loops import unpacked_power
 
 BACKGROUND_BINS = 11
 LOBE = 2.5  # bins from a peak's top to its foot
 LOWEST_BIN = 5  # cycles across the window; anything slower is lighting, which the encoder ignores
-# These are prominences: a bin's power over what the eye alone would give it.
+# These are prominences.
 PEAK = 4.0  # for the mean of 3 x 3 bins
 RIDGE = 2.3  # for the mean along a line through the origin, in which no bin counts for more than RIDGE_CLIP
 RIDGE_CLIP = 9.0
 TILE_PEAK = 8.0  # for one bin of a small tile
-KEEP = 2.5  # of a striped bin's power stays, in the same unit
-STRONGEST = 0.03  # of the highest peak. Weaker ones wait for a later round, as they may be its leakage
+KEPT_PROMINENCE = 2.5  # what a striped bin keeps
+MIN_RELATIVE_PEAK = 0.03  # of the highest peak. Weaker ones wait for a later round, as they may be its leakage
+
+SIDE, TILE = 128, 32  # the sizes at which stripes are measured
+WINDOW_TAPER, TILE_TAPER = 0.15, 0.25  # shares of a side
+MIN_PEAK_SHARE = 0.02
+CLEAR_PEAK_SHARE, CLEAR_RIDGE, CLEAR_TILE_SHARE = 0.1, 4.0, 0.03  # more than lids give
+EDGE_LEVELS = 12
+MIN_DETAIL = 0.3, 0.15  # in grey levels, and as a share of the mean detail
 
 
 @lru_cache(maxsize=16)
@@ -31,7 +44,7 @@ def taper(rows: int, columns: int, share: float) -> Array:
 
 
 @lru_cache(maxsize=8)
-def rays(rows: int, columns: int) -> tuple[Array, Array]:
+def _radial_lines(rows: int, columns: int) -> tuple[Array, Array]:
     """For lines through a centred spectrum's origin, half a bin apart at its edge: their directions and their bins."""
     angles = np.arange(count := 2 * max(rows, columns)) * (np.pi / count)
     reach = np.linspace(LOWEST_BIN / min(rows, columns), 0.49, 48)
@@ -42,31 +55,45 @@ def rays(rows: int, columns: int) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=8)
-def fast_bins(rows: int, columns: int) -> Array:
+def _prominence_gains(rows: int, columns: int) -> Array:
+    """0 for the lighting's bins. For the rest, an exponential distribution's geometric mean over its mean."""
     y, x = (np.arange(size) - size // 2 for size in (rows, columns))
-    return (np.hypot(y[:, None], x) >= LOWEST_BIN).astype(np.float32)
+    return ((np.hypot(y[:, None], x) >= LOWEST_BIN) * np.exp(-np.euler_gamma)).astype(np.float32)
 
 
-def power_of(spectrum: Array) -> Array:
-    """From OpenCV's complex spectrum, with the origin moved to the centre."""
-    return np.fft.fftshift(cv2.transform(spectrum * spectrum, np.ones((1, 2))))
+def _spectrum(pixels: Array) -> Array:
+    return cv2.dft(pixels, flags=cv2.DFT_COMPLEX_OUTPUT)
+
+
+def _power(spectrum: Array) -> Array:
+    return spectrum[..., 0] ** 2 + spectrum[..., 1] ** 2 + 1e-12
+
+
+def _tile_power(pixels: Array, side: int, taper_share: float) -> Array:
+    """The power spectra of an image's tiles, as bins x tiles. Each is transposed, which changes no measure."""
+    tiles = pixels.reshape(-1, side, pixels.shape[1] // side, side).swapaxes(1, 2)
+    along_rows = cv2.dft(
+        np.multiply(tiles, taper(side, side, taper_share), order="C").reshape(-1, side), flags=cv2.DFT_ROWS
+    )
+    packed = cv2.dft(cv2.transpose(along_rows).reshape(-1, side), flags=cv2.DFT_ROWS)
+    return unpacked_power(packed.reshape(side, -1, side)).reshape(side * side, -1)
 
 
 def prominence(power: Array) -> Array:
-    """Each bin over the mean that its neighbours would have without peaks."""
-    background = cv2.exp(cv2.blur(cv2.log(power + 1e-12), (BACKGROUND_BINS, BACKGROUND_BINS)))
-    # The geometric mean of exponentially distributed powers is exp(-Euler's constant) of their mean.
-    return power / background * (fast_bins(*power.shape) * np.float32(np.exp(-np.euler_gamma)))
+    """Divides each bin by the geometric mean of its neighbours, which peaks hardly raise."""
+    return power / cv2.exp(box_blur(cv2.log(power), BACKGROUND_BINS)) * _prominence_gains(*power.shape)
 
 
 def peaks(prominent: Array) -> Array:
-    return cv2.blur(prominent, (3, 3)) > PEAK
+    return box_blur(prominent, 3) > PEAK
 
 
 def ridges(prominent: Array) -> tuple[Array, Array]:
     """Directions in radians, and the mean prominence along each. Stripes of any spacing lie on one such line."""
-    angles, bins = rays(*prominent.shape)
-    return angles, np.minimum(prominent, RIDGE_CLIP).take(bins).mean(1)
+    angles, bins = _radial_lines(*prominent.shape)
+    return angles, np.minimum(prominent.take(bins, mode="wrap"), RIDGE_CLIP) @ np.full(
+        bins.shape[1], 1 / bins.shape[1], np.float32
+    )
 
 
 def _striped_bins(prominent: Array) -> Array:
@@ -82,35 +109,36 @@ def _striped_bins(prominent: Array) -> Array:
 
 def straight_stripes(detail: Array, known: Array) -> Array:
     """The part of `detail` that stands out in its spectrum. `known` gathers the striped bins from call to call."""
-    spectrum = cv2.dft(detail, flags=cv2.DFT_COMPLEX_OUTPUT)
-    prominent = prominence(power := power_of(spectrum))
+    prominent = prominence(power := np.fft.fftshift(_power(spectrum := _spectrum(detail))))
     striped = _striped_bins(prominent)
     if not known.any():
-        striped &= power > STRONGEST * (power * striped).max()
+        striped &= power > MIN_RELATIVE_PEAK * (power * striped).max()
     known |= striped
     # A Wiener filter: what the eye itself has in a bin stays.
-    gain = np.fft.ifftshift(known * np.maximum(1 - KEEP / (prominent + 1e-6), 0))
+    gain = np.fft.ifftshift(known * np.maximum(1 - KEPT_PROMINENCE / (prominent + 1e-6), 0))
     return cv2.idft(spectrum * gain[..., None], flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)
 
 
 @lru_cache(maxsize=8)
-def tile_bins(side: int) -> tuple[Array, Array, Array]:
-    """For each bin of a centred square spectrum: its ring, and the bins at the foot of a peak there, in and out."""
+def _tile_bins(side: int) -> tuple[Array, Array, Array, Array]:
+    """Each bin's ring; the matrix that averages each ring; and the bins at the foot of a peak, further in and out."""
     places = np.indices((side, side)).reshape(2, -1) - side // 2
     frequency = np.hypot(*places)
     nearer, further = (
         np.ravel_multi_index(tuple(np.rint(places * scale).astype(int) + side // 2), (side, side), "wrap")
         for scale in (np.maximum(1 + by / (frequency + 1e-6), 0) for by in (-LOBE, LOBE))
     )
-    return np.minimum(np.rint(frequency), side // 2).astype(int), nearer, further
+    ring = np.minimum(np.rint(frequency), side // 2).astype(int)
+    members = np.arange(side // 2 + 1)[:, None] == ring
+    return ring, (members / members.sum(1, keepdims=True)).astype(np.float32), nearer, further
 
 
 def tile_prominence(power: Array) -> Array:
-    """Of tiles' centred spectra, a row each. An edge is as strong a little further in and out, and so is no peak."""
-    ring, nearer, further = tile_bins(math.isqrt(power.shape[1]))
-    member = (ring[:, None] == np.arange(ring.max() + 1)).astype(np.float32)
-    background = np.exp(np.log(power) @ (member / member.sum(0)) + np.float32(np.euler_gamma)).take(ring, 1)
-    return power / np.maximum(background, np.sqrt(power.take(nearer, 1) * power.take(further, 1))) * (ring > 1)
+    """Takes square tiles' power as bins x tiles. An edge is as strong a little further in and out, so it is no peak."""
+    ring, averaging, nearer, further = _tile_bins(math.isqrt(len(power)))
+    rings = np.exp(averaging @ cv2.log(power) + np.euler_gamma)
+    rings[:2] = np.inf  # the lighting
+    return power / np.maximum(rings.take(ring, 0), np.sqrt(power.take(nearer, 0) * power.take(further, 0)))
 
 
 def curved_stripes(detail: Array, side: int) -> Array:
@@ -120,10 +148,56 @@ def curved_stripes(detail: Array, side: int) -> Array:
     # Alternating signs move each spectrum's origin to its centre.
     window = np.sqrt(taper(side, side, 0.5)) * (1 - 2 * (np.indices((side, side)).sum(0) % 2)).astype(np.float32)
     places = [np.s_[y : y + side, x : x + side] for y in range(0, rows + 1, hop) for x in range(0, columns + 1, hop)]
-    spectra = np.array([cv2.dft(padded[place] * window, flags=cv2.DFT_COMPLEX_OUTPUT) for place in places])
-    prominent = tile_prominence((spectra[..., 0] ** 2 + spectra[..., 1] ** 2).reshape(len(places), -1) + 1e-12)
-    gains = np.clip(2 * prominent / TILE_PEAK - 1, 0, 1) * (prominent > STRONGEST * prominent.max(1, keepdims=True))
+    spectra = np.array([_spectrum(padded[place] * window) for place in places])
+    prominent = tile_prominence(cv2.transpose(_power(spectra).reshape(len(places), -1))).T
+    gains = np.clip(2 * prominent / TILE_PEAK - 1, 0, 1) * (
+        prominent > MIN_RELATIVE_PEAK * prominent.max(1, keepdims=True)
+    )
     stripes = np.zeros_like(padded)
     for place, spectrum in zip(places, spectra * gains.reshape(-1, side, side, 1), strict=True):
         stripes[place] += cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE) * window
     return stripes[hop : hop + rows, hop : hop + columns]
+
+
+@dataclass(frozen=True)
+class Stripes:
+    peak_share: float  # of the detail's power, in narrow peaks: banding, interference, a mesh
+    ridge: float  # the highest mean prominence along one direction: row or column noise, a chirp
+    tile_share: float  # the same share in the median tile: stripes that curve
+
+    @property
+    def present(self) -> bool:
+        return self.peak_share > MIN_PEAK_SHARE or self.ridge > 3.2 or self.tile_share > 0.09
+
+    @property
+    def strong(self) -> bool:
+        """Enough to hide an eye from the networks."""
+        return self.peak_share > 0.2 or self.tile_share > 0.2
+
+
+def measure_stripes(pixels: Array) -> Stripes:
+    # No smoothing first: stripes too fine for this size alias, and still make a peak.
+    small = cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_LINEAR).astype(np.float32)
+    size = np.abs(detail := small - box_blur(small, 7))
+    # Smooth skin then counts as much as lashes. The floor keeps out a ripple too faint to matter in the iris.
+    detail /= box_blur(size, 7) + (MIN_DETAIL[0] + MIN_DETAIL[1] * cv2.mean(size)[0])
+    prominent = prominence(power := _tile_power(detail, SIDE, WINDOW_TAPER).reshape(SIDE, SIDE))
+    peak_share = cv2.sumElems(power * peaks(prominent))[0] / (cv2.sumElems(power)[0] + 1e-6)
+
+    in_tiles = tile_prominence(power := _tile_power(detail, TILE, TILE_TAPER))
+    ones = np.ones(len(power), np.float32)
+    tile_shares = ones @ (power * (in_tiles > TILE_PEAK)) / (ones @ power + 1e-6)
+    return Stripes(peak_share, float(ridges(prominent)[1].max()), median(tile_shares))
+
+
+def has_stripes(pixels: Array) -> bool:
+    """Faint stripes count only if they also show away from edges, since half-shut lids make faint peaks too."""
+    found = measure_stripes(pixels)
+    clear = found.peak_share > CLEAR_PEAK_SHARE or found.ridge > CLEAR_RIDGE or found.tile_share > CLEAR_TILE_SHARE
+    if clear or not found.present:
+        return found.present
+    small = cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_LINEAR).astype(np.float32)
+    detail = small - cv2.blur(small, (7, 7))
+    edges = cv2.dilate((cv2.blur(np.abs(detail), (3, 3)) > EDGE_LEVELS).view(np.uint8), np.ones((7, 7), np.uint8))
+    away = measure_stripes(detail * (1 - edges))
+    return away.present or away.peak_share > MIN_PEAK_SHARE / 2

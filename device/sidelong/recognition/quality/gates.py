@@ -1,4 +1,4 @@
-"""Turns down an image that cannot be read well, and says why."""
+"""Quality gates: each refuses an image that cannot be read well, and gives the reason."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -47,9 +47,9 @@ GATES = (
     Gate("no_texture", "contrast", 0.004, True, "Check the light and the exposure."),
     Gate("too_little_detail", "information_bits", 150, True, "Open the eye wider and hold still."),
 )
-# These refuse no eye that can be read. They name the cause when the light made it fail one of the gates above.
+# These never refuse an image by themselves. They replace the reason when the lighting made it fail a gate above.
 PARTLY_OVEREXPOSED = OVEREXPOSED._replace(limit=0.25)
-BURNT_OUT_FRAME = OVEREXPOSED._replace(limit=0.85)  # skin burns out well before the iris
+BURNT_OUT_FRAME = OVEREXPOSED._replace(limit=0.85)  # skin saturates well before the iris
 BRIGHT_PUPIL = Gate(
     "bright_pupil",
     "pupil_brightness",
@@ -57,18 +57,18 @@ BRIGHT_PUPIL = Gate(
     False,
     "The pupil is too bright to outline. Move the lamps further from the lens.",
 )
-SHARP_EDGE_PX = 4.8  # no wider is blur, however small the iris: the pixels alone spread an edge over two
+MAX_SHARP_EDGE_PX = 4.8  # an edge this narrow is not blurred, however small the iris: sampling alone gives 2 pixels
 
 
 def judge(quality: Quality) -> Refusal | None:
     for gate in GATES:
         value = getattr(quality, gate.measure)
-        if not gate.passes(value) and not (gate is BLURRED and value * quality.iris_width_px / 2 <= SHARP_EDGE_PX):
-            return _blaming_the_light(gate, quality) or gate.refuse(value)
+        if not gate.passes(value) and not (gate is BLURRED and value * quality.iris_width_px / 2 <= MAX_SHARP_EDGE_PX):
+            return _lighting_refusal(gate, quality) or gate.refuse(value)
     return None
 
 
-def _blaming_the_light(failed: Gate, quality: Quality) -> Refusal | None:
+def _lighting_refusal(failed: Gate, quality: Quality) -> Refusal | None:
     if failed not in (TOO_SMALL, OVEREXPOSED) and not PARTLY_OVEREXPOSED.passes(quality.burnt_out_share):
         return PARTLY_OVEREXPOSED.refuse(quality.burnt_out_share)
     if failed is BLURRED and not BRIGHT_PUPIL.passes(quality.pupil_brightness):
@@ -77,6 +77,6 @@ def _blaming_the_light(failed: Gate, quality: Quality) -> Refusal | None:
 
 
 def why_no_eye(image: Array, confidence: float) -> Refusal:
-    """An eye cannot be found in a frame that is mostly burnt out. One that is all white holds none."""
+    """The refusal when no eye was found: overexposure if the frame is mostly, but not wholly, saturated."""
     share = burnt_out_share(image[::4, ::4])
     return BURNT_OUT_FRAME.refuse(share) if BURNT_OUT_FRAME.limit < share < 1 else NO_EYE.refuse(confidence)

@@ -30,7 +30,7 @@ def _contrasts(sampler: Sampler, found: Segmentation, eye: EyeGeometry) -> dict[
 
     def grey(inner: Array, outer: Array) -> float:
         points = _band(inner, outer)
-        seen = (found.sample(found.clear, points) > 0.5) & sampler.inside(points)
+        seen = found.layer(found.clear, sampler.image_shape)(points) > 0.5
         return float(np.median(sampler(points)[seen])) if seen.any() else 0.0
 
     halfway = (pupil + iris) / 2
@@ -43,7 +43,7 @@ def _contrasts(sampler: Sampler, found: Segmentation, eye: EyeGeometry) -> dict[
 
 def _usable_area(sampler: Sampler, found: Segmentation, eye: EyeGeometry) -> float:
     points = _band(eye.pupil.points(RAYS), eye.iris.points(RAYS))
-    seen = (found.sample(found.clear, points) > 0.5) & sampler.inside(points)
+    seen = found.layer(found.clear, sampler.image_shape)(points) > 0.5
     return float(np.average(seen, weights=eye.iris.level(points)))  # outer cells are wider
 
 

@@ -1,4 +1,4 @@
-"""One number for how likely an image is to match its owner."""
+"""An overall quality score, which predicts how likely an image is to match its owner."""
 
 import cv2
 import numpy as np
@@ -11,13 +11,13 @@ from sidelong.recognition.quality.measures import Quality
 WEIGHTS = np.array([-103.92, 1.375, -2.146, -3.623, 4.718, 0.73])
 EVEN_ODDS, POINTS_PER_LOG_ODDS = 25, 5
 FULL_DETAIL_PX = 160  # a wider iris matches no better
-MIN_NOISE = 0.002  # nor does a cleaner one
+MIN_NOISE = 0.002  # an image with less noise matches no better
 SECOND_DIFFERENCE = np.array([1, -2, 1]) / np.sqrt(6)  # white noise keeps its spread through it
-MEDIAN_DEVIATION = 0.6745  # of a standard normal
+MEDIAN_DEVIATION = 0.6745  # the median absolute value of a standard normal
 
 
 def _noise(strip: Strip) -> float:
-    """As a share of the brightness. Little of an iris's pattern passes a second difference along both axes."""
+    """The noise as a share of the brightness. Little of the pattern passes a second difference along both axes."""
     pixels = strip.pixels.astype(np.float32)
     grain = cv2.sepFilter2D(pixels, -1, SECOND_DIFFERENCE, SECOND_DIFFERENCE) / np.maximum(cv2.blur(pixels, (5, 5)), 1)
     return float(np.median(np.abs(grain[strip.clear >= min(0.5, strip.clear.max())]))) / MEDIAN_DEVIATION

@@ -1,34 +1,39 @@
-"""Moves the segmenter's outlines onto the edges of the full-resolution image."""
+"""Moves the segmenter's outlines onto the edges of the full-resolution image.
+
+1. Sample a band across the outline, along rays from its centre.
+2. Find the steepest rise on each ray, favouring those near the segmenter's outline.
+3. Fit a short Fourier series to those edges, ignoring outliers and hidden rays.
+"""
 
 import math
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
+from sidelong.recognition.native.filters import gaussian_taps, median, quantile, symmetric_filter
 from sidelong.recognition.segmentation.ellipse import Ellipse
-from sidelong.recognition.segmentation.sampling import Layer, Sampler
+from sidelong.recognition.segmentation.fitting import rising_edges, robust_fit
+from sidelong.recognition.segmentation.sampling import Sampler
 from sidelong.recognition.segmentation.segment import Segmentation
 
 RAYS = 128
 ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
 HARMONICS = np.array([np.ones(RAYS), *(wave(lobes * ANGLES) for lobes in range(1, 9) for wave in (np.cos, np.sin))])
-PROFILE_STEPS = 41
+# For each harmonic, the weight in rays that holds it to its expected size. The limbus has only the first five.
+PUPIL_STIFFNESS = 0.3 + 0.05 * (np.arange(1, len(HARMONICS) + 1) // 2) ** 3
+LIMBUS_STIFFNESS = np.array([1.0, 1, 3, 20, 20])
+
+STEPS = np.linspace(-1, 1, 41)  # across a band, as shares of its reach
+NEAR_STEPS = STEPS[12:29]  # a ray is in view if these are
+END_STEPS = 10  # at each end of the pupil's band, these give the grey level inside and outside it
+LIMBUS_REACH = 0.2  # iris radii
 
 # Oblateness from the front: a limbus is wider than tall, and a pupil taller than wide.
 FRONTAL_LIMBUS, FRONTAL_PUPIL = np.array([0.031, 0]), np.array([-0.013, 0])
 PUPIL_SLANT = 0.78  # the cornea makes the pupil look less turned than the limbus
 PUPIL_WEIGHT = 0.7  # in the limbus's shape, against the segmenter's
-
-_GIVEN, _OUTLINE = (
-    (ArrayOf(np.float64, HARMONICS.shape), Layer, Layer, ArrayOf(np.float64, (2, 3))),
-    ArrayOf(np.float64, (RAYS, 2)),
-)
-_refine_pupil = kernel(
-    "refine_pupil", *_GIVEN, float, float, _OUTLINE, ArrayOf(np.float64, (PROFILE_STEPS,)), returns=float
-)
-_refine_limbus = kernel("refine_limbus", *_GIVEN, ArrayOf(np.float64, (2,)), _OUTLINE, returns=float)
 
 
 @dataclass(frozen=True)
@@ -42,24 +47,59 @@ class EyeGeometry:
 
 
 def refine(sampler: Sampler, found: Segmentation) -> EyeGeometry:
-    layers = HARMONICS, sampler.layer, Layer(found.clear, found.to_maps)
-    (outline, limbus), profile = np.empty((2, RAYS, 2)), np.empty(PROFILE_STEPS)
-    iris_radius = found.iris.major / found.pupil.major  # in the pupil's radii, as is the search's reach
-    reach = min(0.1 * iris_radius, 0.6)
-    pupil_seen = _refine_pupil(*layers, found.pupil.affine, iris_radius, reach, outline, profile)
-    pupil, edge = Ellipse.through(outline), _rise_length(profile) * 3 * reach / (PROFILE_STEPS - 1) / iris_radius
-    # Lids hide half of most limbi, and that leaves their shape loose. The pupil shows what it should be.
+    outline, pupil_seen, pupil_edge = _refine_pupil(sampler, found)
+    pupil = Ellipse.through(outline)
+    # Lids hide half of most limbi, which leaves their shape uncertain, so the pupil's shape serves as a prior.
     expected = (oblateness(pupil) - FRONTAL_PUPIL) / PUPIL_SLANT + FRONTAL_LIMBUS
-    limbus_seen = _refine_limbus(
-        *layers, found.iris.affine, PUPIL_WEIGHT * (expected - oblateness(found.iris)) / 2, limbus
-    )
-    return EyeGeometry(pupil, Ellipse.through(limbus), outline, pupil_seen, limbus_seen, edge)
+    limbus, limbus_seen = _refine_limbus(sampler, found, PUPIL_WEIGHT * (expected - oblateness(found.iris)) / 2)
+    return EyeGeometry(pupil, Ellipse.through(limbus), outline, pupil_seen, limbus_seen, pupil_edge)
+
+
+def _refine_pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, float]:
+    """Returns the outline, the share of it in view, and the width of its edge."""
+    spokes, iris_radius = found.pupil.spokes(RAYS), found.iris.major / found.pupil.major
+    reach = min(0.1 * iris_radius, 0.6)  # lengths here are in pupil radii
+    band = sampler.between(spokes, 1 + reach * STEPS)
+    clear = found.layer(found.clear).between(spokes, 1 + reach * NEAR_STEPS).min(0)
+    iris_grey = median(band[-END_STEPS:].compress(in_view := _in_view(clear), 1))
+    # A lamp beside the lens makes the pupil bright. Mirrored about the iris's grey, its edge rises like a dark one's.
+    polarity = -1 if quantile(band[:END_STEPS], 0.3) > iris_grey else 1
+    band = np.minimum(polarity * (band - iris_grey), 0)  # so that a glint's edge is no stronger than the pupil's
+    edges, strength = rising_edges(_smoothed(band, 1.5), reach * STEPS, 0.07 * iris_radius, in_view)
+    expected = np.zeros(len(HARMONICS))
+    offsets = robust_fit(HARMONICS, PUPIL_STIFFNESS, expected, edges, clear * strength * strength, 0.008 * iris_radius)
+    radii = spokes[1] - spokes[0]
+    outline = spokes[1] + offsets[:, None] * radii
+
+    ordered = np.sort(sampler.between(np.array([outline, outline + radii]), 1.5 * reach * STEPS).compress(in_view, 1))
+    profile = polarity * (ordered[:, ordered.shape[1] // 2] + ordered[:, (ordered.shape[1] - 1) // 2]) / 2  # medians
+    return outline, cv2.mean(clear)[0], _rise_length(profile) * 3 * reach / (len(STEPS) - 1) / iris_radius
+
+
+def _refine_limbus(sampler: Sampler, found: Segmentation, stretch: Array) -> tuple[Array, float]:
+    """Returns the outline and the share of it in view. `stretch` is the expected size of the two-lobed harmonics."""
+    spokes = found.iris.spokes(RAYS)
+    band = np.log(sampler.between(spokes, 1 + LIMBUS_REACH * STEPS) + 8)
+    clear = found.layer(found.clear, sampler.image_shape).between(spokes, 1 + LIMBUS_REACH * NEAR_STEPS).min(0)
+    edges, strength = rising_edges(_smoothed(band, 3), LIMBUS_REACH * STEPS, 0.1, _in_view(clear))
+    expected = np.array([0, 0, 0, *stretch.tolist()])
+    offsets = robust_fit(HARMONICS[: len(expected)], LIMBUS_STIFFNESS, expected, edges, clear * strength, 0.02)
+    return spokes[1] + offsets[:, None] * (spokes[1] - spokes[0]), cv2.mean(clear)[0]
+
+
+def _in_view(clear: Array) -> Array:
+    """The rays that are more likely clear than not; or if none is, the clearest."""
+    return clear >= min(clear.max(), 0.5)
+
+
+def _smoothed(band: Array, sigma_steps: float) -> Array:
+    return symmetric_filter(band, gaussian_taps(1, 2), gaussian_taps(sigma_steps))
 
 
 def _rise_length(profile: Array) -> float:
     """The samples that an edge would take to rise at its steepest slope."""
-    steepest = (profile[1:] - profile[:-1]).max()
-    return float((profile.max() - profile.min()) / (steepest + 1e-6)) if steepest > 0 else len(profile)
+    steepest = float((profile[1:] - profile[:-1]).max())
+    return float(profile.max() - profile.min()) / (steepest + 1e-6) if steepest > 0 else len(profile)
 
 
 def oblateness(ellipse: Ellipse) -> Array:

@@ -10,9 +10,7 @@ import cv2
 import numpy as np
 
 from sidelong.arrays import Array
-from sidelong.kernels import ArrayOf, kernel
-
-_fit_ellipse = kernel("fit_ellipse", ArrayOf(np.float32, (2,)), int, ArrayOf(np.float64, (5,)))
+from sidelong.recognition.segmentation.fitting import fit_ellipse
 
 
 @cache
@@ -22,6 +20,12 @@ def unit_circle(count: int) -> Array:
     points = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     points.flags.writeable = False
     return points
+
+
+@cache
+def _unit_spokes(count: int) -> Array:
+    """The origin and the unit circle, in homogeneous coordinates."""
+    return np.dstack([np.multiply.outer([0, 1], unit_circle(count)), np.ones((2, count))])
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,7 @@ class Ellipse:
         """Least-squares fit to five or more points."""
         if (count := points.size // 2) < 5:
             raise ValueError(f"An ellipse needs five points, not {count}")
-        _fit_ellipse(np.ascontiguousarray(points, np.float32), count, fields := np.empty(5))
-        return cls(*fields.tolist())
+        return cls(*fit_ellipse(np.asarray(points, float).reshape(-1, 2)))
 
     @property
     def centre(self) -> Array:
@@ -55,11 +58,8 @@ class Ellipse:
     @property
     def matrix(self) -> Array:
         """The symmetric matrix that stretches the unit circle into this ellipse without turning it."""
-        mean, half, doubled = (
-            (self.major + self.minor) / 2,
-            (self.major - self.minor) / 2,
-            math.radians(2 * self.angle_deg),
-        )
+        mean, half = (self.major + self.minor) / 2, (self.major - self.minor) / 2
+        doubled = math.radians(2 * self.angle_deg)
         cos, sin = half * math.cos(doubled), half * math.sin(doubled)
         return np.array([[mean + cos, sin], [sin, mean - cos]])
 
@@ -70,7 +70,11 @@ class Ellipse:
         return np.array([[a, b, self.x], [b, c, self.y]])
 
     def points(self, count: int) -> Array:
-        return self.centre + unit_circle(count) @ self.matrix
+        return _unit_spokes(count)[1] @ self.affine.T.copy()
+
+    def spokes(self, count: int) -> Array:
+        """The centre and `points`, as 2 x `count` x 2: outlines between which a position is a number of radii."""
+        return _unit_spokes(count) @ self.affine.T.copy()
 
     def box(self, radii: float, shape: tuple[int, ...]) -> tuple[slice, slice]:
         """The rows and columns of an image within so many major radii of the centre; never empty."""

@@ -1,4 +1,4 @@
-"""Finds where in a frame an iris may be."""
+"""Detects candidate irises in a frame, with the locator network."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,10 +8,16 @@ import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.inference.network import Network
-from sidelong.recognition.segmentation.framing import LOCATOR_IRIS_PX, LOCATOR_SIDE, LOCATOR_STRIDE, standardised
+from sidelong.recognition.segmentation.framing import (
+    LOCATOR_IRIS_PX,
+    LOCATOR_SIDE,
+    LOCATOR_STRIDE,
+    run_network,
+    standardised,
+)
 
-SMALLEST_IRIS_PX = 56
-PEAKS = 2  # of each zoom level
+MIN_IRIS_PX = 56
+PEAKS = 2  # taken at each scale
 MIN_PROBABILITY = 0.12
 
 
@@ -23,16 +29,16 @@ class Detection:
 
 
 def detections(locator: Network, image: Array) -> Iterator[Detection]:
-    """The likeliest places first. Closer looks, for an iris small in a large frame, are taken only if asked for."""
+    """Yields the likeliest places first. Finer scales, for a small iris in a large frame, are searched lazily."""
     scale = LOCATOR_SIDE / max(image.shape)
-    finest = 1.2 * LOCATOR_IRIS_PX[0] / SMALLEST_IRIS_PX
-    yield from _look(locator, image, scale)
+    finest = 1.2 * LOCATOR_IRIS_PX[0] / MIN_IRIS_PX
+    yield from _detect_at_scale(locator, image, scale)
     while scale < finest:
         scale = min(3 * scale, max(finest, 1.5 * scale))
-        yield from _look(locator, image, scale)
+        yield from _detect_at_scale(locator, image, scale)
 
 
-def _look(locator: Network, image: Array, scale: float) -> Iterator[Detection]:
+def _detect_at_scale(locator: Network, image: Array, scale: float) -> Iterator[Detection]:
     width, height = (max(round(side * scale), 1) for side in image.shape[::-1])
     small = image
     while small.shape[1] >= 2.5 * width and small.shape[1] % 2 == len(small) % 2 == 0:  # exact halving is far quicker
@@ -41,7 +47,7 @@ def _look(locator: Network, image: Array, scale: float) -> Iterator[Detection]:
     small = cv2.copyMakeBorder(
         small, 0, -height % (2 * LOCATOR_STRIDE), 0, -width % (2 * LOCATOR_STRIDE), cv2.BORDER_REPLICATE
     )
-    cells = locator(standardised(small))
+    cells = run_network(locator, "locator", standardised(small), (4, *(side // LOCATOR_STRIDE for side in small.shape)))
     logit, x_offset, y_offset, log_radius = cells.reshape(4, -1)
     probability, radius = 0.5 + 0.5 * np.tanh(logit / 2), np.exp(log_radius.clip(-2, 3)) * LOCATOR_STRIDE
     row, column = np.divmod(np.arange(len(logit)), cells.shape[2])

@@ -1,4 +1,4 @@
-"""Says which pixels are iris, and draws the whole pupil and limbus, also where lids hide them."""
+"""Finds the visible iris, and the whole outlines of the pupil and the limbus, including parts that lids hide."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,18 +10,21 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.inference.bundle import Bundle
 from sidelong.inference.network import Network
-from sidelong.kernels import ArrayOf, kernel
+from sidelong.recognition.native.filters import Layer
 from sidelong.recognition.segmentation.ellipse import Ellipse
-from sidelong.recognition.segmentation.framing import SEGMENTER_IRIS_PX, SEGMENTER_SIDE, cut, standardised, window
-from sidelong.recognition.segmentation.locate import SMALLEST_IRIS_PX, detections
-from sidelong.recognition.segmentation.sampling import Layer
+from sidelong.recognition.segmentation.fitting import onto_zero_crossing
+from sidelong.recognition.segmentation.framing import (
+    SEGMENTER_IRIS_PX,
+    SEGMENTER_SIDE,
+    cut,
+    run_network,
+    standardised,
+    window,
+)
+from sidelong.recognition.segmentation.locate import MIN_IRIS_PX, detections
 
 MIN_CONFIDENCE = 0.9  # a confidence that ends the search
 MAX_DETECTIONS = 6
-
-_FLOATS = ArrayOf(np.float32)
-_logistic = kernel("logistic", _FLOATS, int, _FLOATS)
-_onto_zero_crossing = kernel("onto_zero_crossing", int, _FLOATS, ArrayOf(np.int32, (2,)), int, _FLOATS, returns=int)
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,15 @@ class Segmentation:
     to_maps: Array = field(repr=False)  # 2 x 3, from image pixels to those of the two maps
     confidence: float  # 0 to 1
     crop: SegmenterInput | None = None  # None if the outlines came from elsewhere
-    followed: bool = False  # it was carried over from an earlier frame, whose crop that is
+    followed: bool = False  # True if tracked from an earlier frame; `crop` is then that frame's
+
+    def layer(self, probability: Array, image_shape: tuple[int, ...] = ()) -> Layer:
+        """`opening` or `clear`, ready to interpolate. It is 0 outside the map, and outside an image of that shape."""
+        return Layer(probability, self.to_maps, True, image_shape)
 
     def sample(self, probability: Array, points: Array) -> Array:
         """`opening` or `clear` at image points of shape (..., 2)."""
-        return Layer(probability, self.to_maps).sample(points, is_map=True)
+        return self.layer(probability)(points)
 
     def in_image(self, probability: Array, shape: tuple[int, ...]) -> Array:
         """`opening` or `clear` for every pixel of the image."""
@@ -51,13 +58,13 @@ class Segmentation:
 
 
 def segment(bundle: Bundle, image: Array, near: Ellipse | None = None) -> Segmentation | None:
-    """The most convincing iris in the frame, or None if nothing is shaped like one. It looks `near` there first."""
-    best = _settle(bundle.segmenter, image, near.centre, near.major) if near else None
+    """Returns the iris with the highest confidence, or None if there is none. It tries the place `near` first."""
+    best = _segment_centred(bundle.segmenter, image, near.centre, near.major) if near else None
     if best and best.confidence >= MIN_CONFIDENCE:
         return best
     for detection in islice(detections(bundle.locator, image), MAX_DETECTIONS):
-        # Where the limbus is faint, a pupil can be taken for the whole of an iris that is too small to be one.
-        found = _settle(bundle.segmenter, image, detection.centre, max(detection.radius, SMALLEST_IRIS_PX / 2))
+        # Where the limbus is faint, the locator can mistake the pupil for a tiny iris, so the radius has a floor.
+        found = _segment_centred(bundle.segmenter, image, detection.centre, max(detection.radius, MIN_IRIS_PX / 2))
         if found and (best is None or found.confidence > best.confidence):
             best = found
         if best and best.confidence >= MIN_CONFIDENCE:
@@ -65,8 +72,8 @@ def segment(bundle: Bundle, image: Array, near: Ellipse | None = None) -> Segmen
     return best
 
 
-def _settle(segmenter: Network, image: Array, centre: Array, radius: float) -> Segmentation | None:
-    """Crops again until the iris sits in the crop as it did in training."""
+def _segment_centred(segmenter: Network, image: Array, centre: Array, radius: float) -> Segmentation | None:
+    """Segments a crop, and crops again until the iris is centred and scaled as it was in training."""
     for _ in range(3):
         found = _segment_crop(segmenter, image, centre, radius)
         if found is None:
@@ -81,13 +88,12 @@ def _settle(segmenter: Network, image: Array, centre: Array, radius: float) -> S
 def _segment_crop(segmenter: Network, image: Array, centre: Array, radius: float) -> Segmentation | None:
     to_crop = window(centre, SEGMENTER_IRIS_PX / (2 * radius), SEGMENTER_SIDE)
     crop = SegmenterInput(cut(image, to_crop, SEGMENTER_SIDE), to_crop)
-    logits = np.ascontiguousarray(segmenter(standardised(crop.pixels)), np.float32)
-    _logistic(logits, logits.size, maps := np.empty_like(logits))
-    pupil_map, iris_map, opening, clear = maps
+    logits = run_network(segmenter, "segmenter", standardised(crop.pixels), (4, *crop.pixels.shape))
+    pupil_map, iris_map, opening, clear = 1 / (1 + cv2.exp(-logits.reshape(4, -1)).reshape(logits.shape))
     pupil, iris = _outline(logits[0]), _outline(logits[1])
     if pupil is None or iris is None or iris.level(pupil.centre) > 0.7 or pupil.major > 0.9 * iris.major:
         return None
-    confidence = min(_agreement(pupil, pupil_map), _agreement(iris, iris_map))
+    confidence = min(_dice(pupil, pupil_map), _dice(iris, iris_map))
     to_image = cv2.invertAffineTransform(to_crop)
     return Segmentation(pupil.mapped(to_image), iris.mapped(to_image), opening, clear, to_crop, confidence, crop)
 
@@ -97,16 +103,14 @@ def _outline(logits: Array) -> Ellipse | None:
     contours = cv2.findContours((logits > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     if not contours:
         return None
-    contour = max(contours, key=cv2.contourArea)
-    points = np.empty((len(contour), 2), np.float32)
-    if (count := _onto_zero_crossing(len(logits), logits, contour, len(contour), points)) < 12:
+    if len(points := onto_zero_crossing(logits, max(contours, key=cv2.contourArea)[:, 0])) < 12:
         return None
-    ellipse = Ellipse.through(points[:count])
+    ellipse = Ellipse.through(points)
     return ellipse if 1.5 < ellipse.minor <= ellipse.major < min(len(logits), 4 * ellipse.minor) else None
 
 
-def _agreement(ellipse: Ellipse, probability: Array) -> float:
-    """The overlap (Dice) of a map with its ellipse: near 1 only for one crisp, elliptical blob."""
+def _dice(ellipse: Ellipse, probability: Array) -> float:
+    """The Dice overlap of a map with its ellipse. It is near 1 only for one sharp, elliptical blob."""
     disc = np.zeros(probability.shape, np.uint8)
     cv2.fillConvexPoly(disc, np.rint(ellipse.points(32) * 16).astype(np.int32), 1, shift=4)
     area = cv2.countNonZero(disc)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sidelong.errors import InputError
 from sidelong.recognition.encoding.template import CODE_COLUMNS, Code, Template
-from sidelong.recognition.matching.alignment import PLANES
+from sidelong.recognition.native.constants import MAX_PLANES
 from sidelong.recognition.quality.gates import GATES
 from sidelong.store.formats.surrounds import surround_from_bytes, surround_to_bytes
 
@@ -60,7 +60,7 @@ def parse_template(content: bytes) -> Template:
     body, size = memoryview(content)[: -CHECKSUM.size], HEADER.size + count * each
     if (
         not 0 < count <= MAX_CODES
-        or not 0 < planes <= PLANES
+        or not 0 < planes <= MAX_PLANES
         or (len(body) != size if version == 1 else len(body) <= size)
         or CHECKSUM.pack(zlib.crc32(body)) != content[len(body) :]
     ):

@@ -1,16 +1,27 @@
-#include "recognition/matching/alignment.h"
+/* Aligns two codes: first coarsely, then sector by sector. */
+#include "native.h"
 
-#include "recognition/popcount.h"
-
-enum { ROTATIONS = 2 * MAX_ROTATION + 1, RADIAL_SHIFTS = 2 * MAX_ROWS + 1 };
+enum { ROTATIONS = 2 * MAX_ROTATION + 1, RADIAL_SHIFTS = 2 * MAX_RADIAL_SHIFT + 1 };
 enum { COARSE_SECTORS = SECTORS / 2, COARSE_ROTATIONS = MAX_ROTATION + 1 };
 enum { REACH = MAX_SHIFT / 2, SHIFTS = 2 * REACH + 1 }; /* tried to each side of the coarse path, and in all */
-enum { WIDTH = 72 };                                     /* of a table's row: ROTATIONS, rounded up to whole vectors */
+enum { WIDTH = (ROTATIONS + 7) / 8 * 8 };               /* of a table's row: ROTATIONS, rounded up to whole vectors */
 
 /* What a step between neighbouring sectors costs, in standard deviations of one sector's agreement. */
 static const float SHIFT_COST = 1.0f; /* for each column, squared */
 static const float RADIAL_SHIFT_COST = 2.5f;
 static const float UNREACHABLE = -1e9f;
+
+/* Column by column, so that a sector is one run of words, and wrapped round at both ends. */
+typedef struct {
+    uint64_t bits[(CODE_COLUMNS + 2 * PADDING) * MAX_PLANES], hidden[(CODE_COLUMNS + 2 * PADDING) * MAX_PLANES];
+} laid_out_t;
+
+typedef struct {
+    float agreement;                     /* agreeing minus disagreeing bits, less the shifts' cost */
+    float rotation;                      /* in columns, and fractions of one */
+    int bits;                            /* compared */
+    int rows[SECTORS], columns[SECTORS]; /* to add to each sector of the first code, to find it in the second */
+} alignment_t;
 
 typedef struct {
     _Alignas(VECTOR_BYTES) uint64_t bits[RUN], hidden[RUN];
@@ -19,7 +30,13 @@ typedef struct {
 /* Each sector's agreement, at each radial shift and each rotation that is tried. */
 typedef float table_t[SECTORS][RADIAL_SHIFTS][WIDTH];
 
-INLINE int start_of(int sector, int columns) { return sector * RUN + (PAD + columns) * MAX_PLANES; }
+/* Unlike fminf and fmaxf, these vectorise on x86. */
+INLINE float at_least(float value, float bound) { return value > bound ? value : bound; }
+INLINE float at_most(float value, float bound) { return value < bound ? value : bound; }
+INLINE float clamped(float value, float low, float high) { return at_most(at_least(value, low), high); }
+INLINE float squared(float value) { return value * value; }
+
+INLINE int start_of(int sector, int columns) { return sector * RUN + (PADDING + columns) * MAX_PLANES; }
 
 /* One sector of a code, moved outwards by some rows. Returns whether any of it is in view. */
 INLINE int take_sector(const laid_out_t *code, int sector, int rows, sector_t *taken) {
@@ -63,7 +80,7 @@ INLINE void best_path(table_t table, int sectors, int rows, int columns, const i
         FOR(c, width) best[0][row][c] = c < columns ? table[0][row][c] : UNREACHABLE;
     }
     for (int sector = 1; sector < sectors; sector++) {
-        float (*before)[WIDTH] = best[sector - 1];
+        float(*before)[WIDTH] = best[sector - 1];
         FOR(row, rows)
             FOR(c, width) {
                 float beside = at_least(before[row > 0 ? row - 1 : row][c], before[row + 1 < rows ? row + 1 : row][c]);
@@ -120,7 +137,7 @@ static float between_columns(table_t table, int columns, const alignment_t *foun
     return clamped(0.5f * (after - before) / at_least(peak - at_most(before, after), 1), -0.5f, 0.5f);
 }
 
-/* Every second column. With `staggered`, every second of those is the one before it instead. */
+/* Takes columns 0, 2, 4, 6, ...; or if `staggered`, columns 0, 1, 4, 5, ... */
 INLINE void take_half(const uint64_t *words, int columns, int staggered, uint64_t *taken) {
     FOR(c, columns)
         memcpy(taken + c * MAX_PLANES, words + (2 * c - (c & staggered)) * MAX_PLANES, MAX_PLANES * sizeof *words);
@@ -129,7 +146,7 @@ INLINE void take_half(const uint64_t *words, int columns, int staggered, uint64_
 /* Roughly each sector's rotation, from a quarter of the work: half of the columns, two sectors at a time, at every
  * second rotation. One code's columns are staggered, so that each try stands for the next rotation too. */
 static void coarse_path(const laid_out_t *a, const laid_out_t *b, int bits, int *columns) {
-    enum { TAKEN = COLUMNS / 2 + MAX_ROTATION };
+    enum { TAKEN = CODE_COLUMNS / 2 + MAX_ROTATION };
     uint64_t b_bits[TAKEN * MAX_PLANES], b_hidden[TAKEN * MAX_PLANES];
     take_half(b->bits + start_of(0, -MAX_ROTATION), TAKEN, 0, b_bits);
     take_half(b->hidden + start_of(0, -MAX_ROTATION), TAKEN, 0, b_hidden);
@@ -158,7 +175,7 @@ static void local_path(const laid_out_t *a, const laid_out_t *b, const int *weig
         firsts[sector] = clamped(between, centre - REACH, centre + REACH) - REACH;
         centred += compared_at(a, b, sector, 0, centre);
         FOR(row, RADIAL_SHIFTS)
-            agreements_from(a, b, sector, row - MAX_ROWS, firsts[sector], SHIFTS, table[sector][row]);
+            agreements_from(a, b, sector, row - MAX_RADIAL_SHIFT, firsts[sector], SHIFTS, table[sector][row]);
     }
     best_path(table, SECTORS, RADIAL_SHIFTS, SHIFTS, firsts, centred, found);
 }
@@ -175,7 +192,7 @@ static void rigid_path(const laid_out_t *a, const laid_out_t *b, table_t table, 
     }
 }
 
-alignment_t align(const laid_out_t *a, const laid_out_t *b, int local) {
+static alignment_t align(const laid_out_t *a, const laid_out_t *b, int local) {
     table_t table;
     alignment_t found;
     int weights[SECTORS], firsts[SECTORS];
@@ -188,33 +205,19 @@ alignment_t align(const laid_out_t *a, const laid_out_t *b, int local) {
     found.rotation = between_columns(table, local ? SHIFTS : ROTATIONS, &found);
     found.bits = 0;
     FOR(sector, SECTORS) {
-        found.rows[sector] -= local ? MAX_ROWS : 0, found.columns[sector] += firsts[sector];
+        found.rows[sector] -= local ? MAX_RADIAL_SHIFT : 0, found.columns[sector] += firsts[sector];
         found.bits += compared_at(a, b, sector, found.rows[sector], found.columns[sector]);
     }
     found.rotation += mean_column(found.columns, weights);
     return found;
 }
 
-void lay_out(const uint64_t (*bits)[COLUMNS], const uint64_t (*mask)[COLUMNS], int64_t planes, laid_out_t *code) {
-    FOR(plane, MAX_PLANES)
-        FOR(column, COLUMNS + 2 * PAD) {
-            int from = (unsigned)(column - PAD) % COLUMNS, to = column * MAX_PLANES + plane;
-            code->bits[to] = plane < planes ? bits[plane][from] : 0;
-            code->hidden[to] = plane < planes ? ~mask[plane][from] : UINT64_MAX;
-        }
-}
-
-/* Aligns two codes, and gives the second's words moved to their places in the first. Returns the agreement. */
-double move_onto(const uint64_t (*anchor)[COLUMNS], const uint64_t (*words)[COLUMNS], int64_t planes,
-                 uint64_t (*moved)[COLUMNS]) {
-    laid_out_t codes[2];
-    lay_out(anchor, anchor + planes, planes, codes), lay_out(words, words + planes, planes, codes + 1);
-    alignment_t found = align(codes, codes + 1, 1);
-    FOR(line, 2 * planes)
-        FOR(column, COLUMNS) {
-            int sector = column / (COLUMNS / SECTORS), bits = found.rows[sector] * CELL_BITS;
-            uint64_t word = words[line][(column + found.columns[sector] + COLUMNS) % COLUMNS];
-            moved[line][column] = bits > 0 ? word >> bits : word << -bits;
-        }
-    return found.agreement;
+/* `totals` gets each pair's agreement, rotation and bits, and `paths` its rows and columns. */
+void align_pairs(const laid_out_t *codes, const int64_t (*pairs)[2], int64_t count, int64_t local, double (*totals)[3],
+                 int8_t (*paths)[2][SECTORS]) {
+    for (int64_t k = 0; k < count; k++) {
+        alignment_t found = align(codes + pairs[k][0], codes + pairs[k][1], local);
+        totals[k][0] = found.agreement, totals[k][1] = found.rotation, totals[k][2] = found.bits;
+        FOR(sector, SECTORS) paths[k][0][sector] = found.rows[sector], paths[k][1][sector] = found.columns[sector];
+    }
 }

@@ -1,13 +1,11 @@
 /* Counts the bits on which two masked codes agree: with AVX2, with NEON, or on any other processor. */
-#include "recognition/popcount.h"
+#include "native.h"
 
 enum { VECTOR_WORDS = VECTOR_BYTES / 8 };
 
 typedef uint64_t words_t __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
 #if defined(__AVX2__)
-#include <immintrin.h>
-
 INLINE words_t ones_in_each_byte(words_t words) {
     __m256i table = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
     words_t low = words & 0x0F0F0F0F0F0F0F0F, high = words >> 4 & 0x0F0F0F0F0F0F0F0F;
@@ -72,7 +70,7 @@ INLINE int total_of(const costs_t *costs) {
     return sum_of_bytes(2 * bytes + ones_in_each_byte(costs->ones));
 }
 
-/* Two short loops keep a processor busier than one long one. */
+/* Summing and counting are separate loops, as that runs faster than one long loop. */
 void add_agreements(const uint64_t *a, const uint64_t *a_hidden, const uint64_t *b, const uint64_t *b_hidden,
                     int stride, int count, float *sums) {
     costs_t costs[MAX_RUNS];
@@ -89,4 +87,29 @@ int compared(const uint64_t *a_hidden, const uint64_t *b_hidden) {
     for (int at = 0; at < RUN; at += VECTOR_WORDS)
         bytes += ones_in_each_byte(*(const words_t *)(a_hidden + at) | *(const words_t *)(b_hidden + at));
     return 64 * RUN - sum_of_bytes(bytes);
+}
+
+/* For each pair of codes and each of `shifts` shifts: agreeing minus disagreeing bits, and the bits compared.
+ *
+ * A code is a row of words and a row of hidden bits, each of whole runs, plus `shifts` - 1 words wrapped round its
+ * ends.
+ */
+void count_at_shifts(int64_t width, const uint64_t (*codes)[2][width], const int64_t (*pairs)[2], int64_t count,
+                     int64_t shifts, float (*counts)[2][shifts]) {
+    for (int64_t pair = 0; pair < count; pair++) {
+        const uint64_t(*a)[width] = codes[pairs[pair][0]], (*b)[width] = codes[pairs[pair][1]];
+        for (int64_t at = 0; at + RUN + shifts - 1 <= width; at += RUN) {
+            const uint64_t *bits = a[0] + shifts / 2 + at, *hidden = a[1] + shifts / 2 + at;
+            add_agreements(bits, hidden, b[0] + at, b[1] + at, 1, shifts, counts[pair][0]);
+            FOR(shift, shifts) counts[pair][1][shift] += compared(hidden, b[1] + at + shift);
+        }
+    }
+}
+
+int has_avx2(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return 0;
+#endif
 }

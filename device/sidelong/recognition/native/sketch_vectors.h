@@ -1,7 +1,7 @@
 /* Vectors of pairs of small whole numbers, and their dot products with one pair of factors, in 16 bits. */
 #pragma once
 
-#include "recognition/kernels.h"
+#include "native.h"
 
 enum { LANES = VECTOR_BYTES / 2 };
 typedef int16_t shorts_t __attribute__((vector_size(VECTOR_BYTES)));
@@ -9,8 +9,6 @@ typedef int16_t shorts_t __attribute__((vector_size(VECTOR_BYTES)));
 INLINE shorts_t larger(shorts_t a, shorts_t b) { return (a & (a > b)) | (b & (a <= b)); }
 
 #if defined(__AVX2__)
-#include <immintrin.h>
-
 /* One instruction multiplies and adds a pair of bytes, but takes them as unsigned. So each is kept with an offset, and
  * a caller takes off what a pair of zeros gives. */
 typedef __m256i pairs_t;

@@ -1,7 +1,12 @@
-#include "recognition/popcount.h"
+/* Counts how far a code agrees with itself at short lags. `Code` in encoding/template.py says what this is for. */
+#include "native.h"
 
-enum { REACH_DOWN = 3, REACH_ACROSS = 12 };
-enum { MAX_FEATURES = MAX_PLANES * CELL_BITS, LINE_WORDS = CODE_ROWS * COLUMNS / 64, ROW_WORDS = COLUMNS / 64 };
+enum { MAX_LAG_DOWN = 3, MAX_LAG_ACROSS = 12 };
+enum {
+    MAX_FEATURES = MAX_PLANES * CELL_BITS,
+    LINE_WORDS = CODE_ROWS * CODE_COLUMNS / 64,
+    ROW_WORDS = CODE_COLUMNS / 64
+};
 
 /* One feature's rows laid end to end, so that a lag is a shift. The few cells that then straddle two rows hardly
  * matter. Hidden words follow, for the shifts to run into. */
@@ -9,7 +14,7 @@ typedef struct {
     _Alignas(VECTOR_BYTES) uint64_t bits[2 * LINE_WORDS], hidden[2 * LINE_WORDS];
 } line_t;
 
-/* Of a square of 64 x 64 bits, by swapping ever smaller quarters. */
+/* Transposes 64 x 64 bits, by swapping ever smaller quarters. */
 static void transpose(uint64_t *words) {
     uint64_t low = UINT32_MAX;
     for (int side = 32; side; side /= 2, low ^= low << side)
@@ -44,8 +49,9 @@ double redundancy(const uint64_t (*bits)[ROW_WORDS][64], const uint64_t (*mask)[
         }
 
     double count = 0, squares = 0;
-    FOR(down, REACH_DOWN + 1)
-        for (int lag = down ? down * COLUMNS - REACH_ACROSS : 0; lag <= down * COLUMNS + REACH_ACROSS; lag++)
+    FOR(down, MAX_LAG_DOWN + 1)
+        for (int lag = down ? down * CODE_COLUMNS - MAX_LAG_ACROSS : 0; lag <= down * CODE_COLUMNS + MAX_LAG_ACROSS;
+             lag++)
             FOR(second, features) {
                 shift(lines[second].bits, lag, lagged.bits), shift(lines[second].hidden, lag, lagged.hidden);
                 float products[MAX_FEATURES] = {0};

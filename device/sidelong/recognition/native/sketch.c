@@ -1,19 +1,19 @@
-#include "recognition/matching/simd.h"
+/* Scores sketches against a probe. A block holds BLOCK of them side by side, so each step works on a vector of them. */
+#include "sketch_vectors.h"
 
-/* As in sketch.py. A block holds BLOCK sketches side by side, so that each step below works on a vector of them. */
-enum { BLOCK = 16, RINGS = 8, FREQUENCIES = 48, ROTATIONS = 27, DROPPED_BITS = 4 };
-enum { VECTORS_AT_ONCE = 2, ROTATIONS_AT_ONCE = 3 }; /* so many sums stay in registers */
+enum { DROPPED_BITS = 4 };                           /* from each product, so that it fits a byte */
+enum { VECTORS_AT_ONCE = 2, ROTATIONS_AT_ONCE = 3 }; /* this many sums fit in registers */
 enum { REAL, IMAGINARY, PARTS };
 
 typedef int8_t block_t[FREQUENCIES][RINGS][BLOCK];
 
 /* The factors of both steps, and what each sum starts from. */
 typedef struct {
-    factors_t probe[FREQUENCIES][RINGS][PARTS], phasors[PARTS][ROTATIONS][FREQUENCIES / 2];
-    shorts_t empty_product[FREQUENCIES][PARTS], empty_sum[PARTS][ROTATIONS];
+    factors_t probe[FREQUENCIES][RINGS][PARTS], phasors[PARTS][SKETCH_ROTATIONS][FREQUENCIES / 2];
+    shorts_t empty_product[FREQUENCIES][PARTS], empty_sum[PARTS][SKETCH_ROTATIONS];
 } plan_t;
 
-static void make_plan(const int16_t (*probe)[RINGS][PARTS], const int16_t (*phasors)[ROTATIONS][FREQUENCIES],
+static void make_plan(const int16_t (*probe)[RINGS][PARTS], const int16_t (*phasors)[SKETCH_ROTATIONS][FREQUENCIES],
                       plan_t *plan) {
     const int8_t no_bytes[LANES] = {0};
     const shorts_t zero = {0};
@@ -27,7 +27,7 @@ static void make_plan(const int16_t (*probe)[RINGS][PARTS], const int16_t (*phas
             }
         }
     FOR(part, PARTS)
-        FOR(r, ROTATIONS) {
+        FOR(r, SKETCH_ROTATIONS) {
             plan->empty_sum[part][r] = zero;
             FOR(f, FREQUENCIES / 2) {
                 plan->phasors[part][r][f] = factors(phasors[part][r][2 * f], phasors[part][r][2 * f + 1]);
@@ -57,19 +57,19 @@ INLINE void multiply(const block_t block, int first, const plan_t *plan, pairs_t
  * A rotation and its opposite share their cosines and sines, and differ only in the sign of the sines' sum.
  */
 void score_sketches(const block_t *blocks, int64_t count, const int16_t (*probe)[RINGS][PARTS],
-                    const int16_t (*phasors)[ROTATIONS][FREQUENCIES], float *scores) {
+                    const int16_t (*phasors)[SKETCH_ROTATIONS][FREQUENCIES], float *scores) {
     plan_t plan;
     make_plan(probe, phasors, &plan);
     for (int64_t start = 0; start < count * BLOCK; start += VECTORS_AT_ONCE * LANES) {
         pairs_t products[VECTORS_AT_ONCE][PARTS][FREQUENCIES / 2];
-        shorts_t sums[VECTORS_AT_ONCE][PARTS][ROTATIONS];
+        shorts_t sums[VECTORS_AT_ONCE][PARTS][SKETCH_ROTATIONS];
         int64_t firsts[VECTORS_AT_ONCE];
         FOR(k, VECTORS_AT_ONCE) {
             firsts[k] = start + k * LANES < count * BLOCK ? start + k * LANES : start;
             multiply(blocks[firsts[k] / BLOCK], firsts[k] % BLOCK, &plan, products[k]);
         }
         FOR(part, PARTS)
-            for (int r = 0; r < ROTATIONS; r += ROTATIONS_AT_ONCE) {
+            for (int r = 0; r < SKETCH_ROTATIONS; r += ROTATIONS_AT_ONCE) {
                 shorts_t sum[VECTORS_AT_ONCE][ROTATIONS_AT_ONCE];
                 FOR(step, ROTATIONS_AT_ONCE)
                     FOR(k, VECTORS_AT_ONCE) sum[k][step] = plan.empty_sum[part][r + step];
@@ -83,7 +83,7 @@ void score_sketches(const block_t *blocks, int64_t count, const int16_t (*probe)
             }
         FOR(k, VECTORS_AT_ONCE) {
             shorts_t best = {0};
-            FOR(r, ROTATIONS)
+            FOR(r, SKETCH_ROTATIONS)
                 best = larger(best, sums[k][REAL][r] + larger(sums[k][IMAGINARY][r], -sums[k][IMAGINARY][r]));
             FOR(lane, LANES) scores[firsts[k] + lane] = best[lane];
         }
