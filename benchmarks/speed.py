@@ -91,10 +91,15 @@ def decide(station: Station, views: list[Reference], seconds: float) -> int:
     cameras, config, decided = station.live.cameras, station.config.attempt, 0
     for sample, other in cameras.samples(seconds, station.stopping):
         if decided % 120 == 0:
-            check = LivenessCheck(station.pipeline.matcher, cameras.apart_deg())
+            check = LivenessCheck(station.pipeline.matcher, cameras.checks())
         if decided % config.frames == 0:
-            attempt = Attempt(station.pipeline.matcher, Candidates.of(views), config.fmr, LiveSettings(config.frames))
-            attempt.liveness = SimpleNamespace(add=lambda sample, _: [sample])
+            attempt = Attempt(
+                station.pipeline.matcher,
+                Candidates.of(views),
+                config.fmr,
+                LiveSettings(cameras.checks(), config.frames),
+            )
+            attempt.liveness = SimpleNamespace(add=lambda sample, _: [sample], attack=None)
         check.add(sample, other)
         attempt.add_frame(sample, other)
         decided += 1

@@ -21,6 +21,7 @@ from measures import row
 
 from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
+from sidelong.recognition.decision.liveness import Checks
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.sample import Sample
 from sidelong.rig.cameras.virtual import VirtualCamera
@@ -71,7 +72,7 @@ class Door:
             AttemptService(Gallery(folder), self.pipeline.matcher, folder),
             self.events,
             self.grants.append,
-            lambda: self.shown.angle_deg,
+            lambda: Checks((), self.shown.angle_deg, attended=True),
             lambda: self.now,
         )
         self.tracker = Tracker(self.pipeline.matcher, self.config.gone_s)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import threading
+import time
 import tty
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -80,6 +81,9 @@ def receiver():
             server.posts.put((self.path, dict(self.headers), self.rfile.read(int(self.headers["content-length"]))))
             server.answering.wait()
             with suppress(OSError):
+                while server.dripping:
+                    self.wfile.write(b"H")
+                    time.sleep(0.1)
                 self.send_response(server.status)
                 self.send_header("Location", "/elsewhere")
                 self.end_headers()
@@ -91,9 +95,11 @@ def receiver():
         server.url, server.status = f"http://127.0.0.1:{server.server_port}/door?site=1", 204
         server.posts, server.answering = SimpleQueue(), threading.Event()
         server.answering.set()
+        server.dripping = False
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:
             yield server
         finally:
             server.answering.set()
+            server.dripping = False
             server.shutdown()

@@ -18,7 +18,7 @@
 
 #define LINES 8
 
-static unsigned line, active_low;
+static unsigned line, active_low, line_of[1024]; /* the last by the descriptor of its request */
 
 static int as_device(const char *path, struct stat *found, int result) {
     if (!result && !strcmp(path, getenv("GPIO_CHIP"))) found->st_mode = S_IFCHR | 0600;
@@ -61,6 +61,7 @@ static int request_line(struct gpio_v2_line_request *request) {
             active = request->config.attrs[k].attr.values & 1;
     if (request->config.flags & GPIO_V2_LINE_FLAG_OUTPUT && set_level(active)) return -1;
     request->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    line_of[request->fd] = line;
     return 0;
 }
 
@@ -82,6 +83,7 @@ int ioctl(int descriptor, unsigned long command, ...) {
         case GPIO_V2_GET_LINE_IOCTL:
             return request_line(argument);
         case GPIO_V2_LINE_SET_VALUES_IOCTL:
+            line = line_of[descriptor];
             return set_level(((struct gpio_v2_line_values *)argument)->bits & 1);
     }
     return ((int (*)(int, unsigned long, void *))dlsym(RTLD_NEXT, "ioctl"))(descriptor, command, argument);

@@ -72,7 +72,7 @@ def test_every_way_in_gives_the_same_decision(shown, files, cli, pipeline, tmp_p
 
     camera = {"driver": "replay", "folder": shown, "fps": 10}
     seconds = 60 if "match" in OUTCOMES[shown.name] else 2  # a refusal takes all the time that it is given
-    with Station(RigConfig(camera=camera, data=data, attempt={"seconds": seconds})) as station:
+    with Station(RigConfig(camera=camera, data=data, attempt={"seconds": seconds, "attended": True})) as station:
         verdict = station.attempts.recognise("Ann")
     found["camera"] = outcome(verdict.match, verdict.refusal and vars(verdict.refusal))
     assert verdict.source == "camera" and len(thresholds) == 1

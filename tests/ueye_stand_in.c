@@ -166,6 +166,26 @@ int is_Exposure(unsigned handle, unsigned command, double *ms, unsigned size) {
     return OK;
 }
 
+/* Bit k of `flashing` is set while GPIO k + 1 follows the flash. `both_flashed` counts the times that two did. */
+int flashing[CAMERAS], flash_mode[CAMERAS], both_flashed;
+
+int is_IO(unsigned handle, unsigned command, unsigned *value, unsigned size) {
+    enum { FLASH_SET_PARAMS = 18, FLASH_SET_MODE = 20, GPIOS_SET_CONFIGURATION = 30, OUTPUT = 2, FLASH = 4 };
+    OPENED if (unplugged[n]) return BAD_HANDLE;
+    (void)c;
+    if (command == FLASH_SET_MODE) {
+        REQUIRE(size == 4) flash_mode[n] = *value;
+    } else if (command == FLASH_SET_PARAMS) {
+        REQUIRE(size == 8 && !value[0] && !value[1])
+    } else {
+        REQUIRE(command == GPIOS_SET_CONFIGURATION && size == 64 && (value[0] == 1 || value[0] == 2))
+        REQUIRE(value[2] == FLASH || (value[2] == OUTPUT && !value[3]))
+        flashing[n] = value[2] == FLASH ? flashing[n] | value[0] : flashing[n] & ~value[0];
+        both_flashed += flashing[n] == 3;
+    }
+    return OK;
+}
+
 int is_ImageQueue(unsigned handle, unsigned command, Wait *wait, unsigned size) {
     OPENED
     if (command < 2) {

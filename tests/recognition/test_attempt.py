@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from eyes import flipped, random_signs, template_of
 from galleries import MATCHER, eye, samples
 from sidelong.recognition.decision.attempt import Attempt, Candidates, LiveSettings, Reference, voted
+from sidelong.recognition.decision.liveness import Checks
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.liveness.gates import GRAIN
 from sidelong.recognition.pipeline import Reading
@@ -31,14 +32,14 @@ def frames(script, side=""):
 
 
 class AlwaysAlive:
-    prompt = refusal = None
+    prompt = refusal = attack = None
 
     def add(self, sample, other):
-        return [sample] if sample.reading.template else []
+        return [sample] if sample.reading.template and not self.attack else []
 
 
 def live(candidates=ANN, max_frames=8):
-    attempt = Attempt(MATCHER, candidates, live=LiveSettings(max_frames))
+    attempt = Attempt(MATCHER, candidates, live=LiveSettings(Checks(attended=True), max_frames))
     attempt.liveness = AlwaysAlive()
     return attempt
 
@@ -75,12 +76,12 @@ def test_one_frame_that_slips_through_is_refused_and_one_stray_refusal_is_not(wa
 
 def test_padding_an_attack_with_other_pictures_does_not_get_it_through():
     assert not recorded("s" * 60 + "a" * 9 + "u").match and recorded("s" * 60 + "u").match
-    assert not filmed("a" * 100 + "u" * 25).match
 
 
-def test_the_vote_outlasts_an_attempt_that_is_continued():
-    (later := live()).continue_from(filmed("a" * 10))
-    assert not filmed("uuu", later).match
+def test_being_outvoted_for_a_second_ends_an_attempt_but_a_bad_start_does_not():
+    attacked = filmed("a" * 12 + "u" * 60)
+    assert attacked.done and not attacked.match and attacked.attack.reason == "artificial"
+    assert filmed("aa" + "u" * 8).match
 
 
 def test_a_lens_on_one_eye_leaves_the_other_usable_but_an_attack_of_unknown_side_does_not():

@@ -9,7 +9,7 @@ import pytest
 
 from eyes import picture
 from sidelong.recognition.decision.attempt import Attempt, LiveSettings
-from sidelong.recognition.decision.liveness import snapshot_of
+from sidelong.recognition.decision.liveness import Checks, snapshot_of
 from sidelong.recognition.liveness.gates import ATTACKS, OUTER_PATTERN
 from sidelong.recognition.liveness.signs import PupilChange, Turn
 from sidelong.recognition.sample import Sample
@@ -48,7 +48,7 @@ def attempt(pipeline):
     """Feeds an attempt ten frames a second, from one camera or two. Gives it, and the numbers of the frames used."""
 
     def run(images, others=None, apart_deg=None):
-        attempt = Attempt(pipeline.matcher, live=LiveSettings(100, apart_deg))
+        attempt = Attempt(pipeline.matcher, live=LiveSettings(Checks((), apart_deg, attended=True), 100))
         for number, image in enumerate(images):
             attempt.add_frame(filmed(pipeline, number, image), others and filmed(pipeline, number, others[number]))
         return attempt, sorted(sample.frame_number for sample in attempt.used)
@@ -192,8 +192,13 @@ def test_an_accomplice_before_or_after_a_print_lends_it_nothing(attempt):
     assert released and set(released) <= set(range(3, 3 + len(RAMP)))
 
 
+def test_a_painted_eye_that_is_turned_in_its_socket_shows_no_life(attempt):
+    check, released = attempt([shot("false_eye", yaw=yaw, eye_in_head_deg=(yaw, 0.0)) for yaw in range(0, 31, 6)])
+    assert (released, check.refusal.reason) == ([], "not_live")
+
+
 def test_a_lens_caught_in_some_frames_keeps_the_others_back(pipeline):
-    bare, caught = (Attempt(pipeline.matcher, live=LiveSettings()) for _ in range(2))
+    bare, caught = (Attempt(pipeline.matcher, live=LiveSettings(Checks(attended=True))) for _ in range(2))
     for number, size in enumerate(RAMP):
         bare.add_frame(sample := filmed(pipeline, number, shot(dilation=size)))
         caught.add_frame(sample)
@@ -202,9 +207,11 @@ def test_a_lens_caught_in_some_frames_keeps_the_others_back(pipeline):
 
 
 @pytest.mark.parametrize("yaw, apart_deg", [(10, 10), (-30, 30), (50, 50), (-30, 0)])
-def test_two_cameras_accept_a_motionless_eye_at_once(attempt, yaw, apart_deg):
-    check, released = attempt([shot(yaw=yaw) for _ in range(3)], [shot() for _ in range(3)], apart_deg)
-    assert released and check.liveness.sign == "depth"
+def test_two_cameras_accept_a_solid_eye_once_it_has_shown_life_too(attempt, yaw, apart_deg):
+    living, still = ([[shot(yaw=y, dilation=size) for size in sizes] for y in (yaw, 0)] for sizes in (RAMP, 0 * RAMP))
+    assert attempt(*living, apart_deg)[1]
+    check, released = attempt(*still, apart_deg)
+    assert (released, check.refusal.measure) == ([], "signs_of_life")
 
 
 @pytest.mark.parametrize("yaws", [(0, 30), (-15, 15)], ids=["facing one", "between them"])

@@ -5,7 +5,8 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,6 +26,9 @@ from sidelong.rig.cameras.exposure import iris_level, next_exposure_ms
 from sidelong.rig.cameras.genicam import GenicamCamera, check_usbfs_memory
 from sidelong.rig.cameras.settings import GenicamConfig, ReplayConfig, UeyeConfig, V4l2Config
 from sidelong.rig.drivers import open_camera
+from sidelong.rig.lamps.control import LampControl
+from sidelong.rig.lamps.settings import LampsConfig
+from sidelong.rig.lamps.switches import opened_switches
 from sidelong.rig.seat import Seat
 from sidelong.station.config import RigConfig, read_config
 from sidelong.station.station import Station
@@ -82,6 +86,44 @@ def ids(library):
 
 def ueye(serial=FIRST, **more):
     return UeyeConfig(driver="ueye", serial=serial, **more)
+
+
+def test_lamps_on_a_ueye_flash_one_at_a_time_and_are_off_after_a_fault(ids):
+    config = LampsConfig(driver="camera", lines=(1, 2))
+    with opened(ueye()) as camera:
+        with pytest.raises(ZeroDivisionError), opened_switches(config, camera) as switches:
+            states = [switches.set(lamp, False) or ids.flashing[0] for lamp in (0, 1, 0, None, 1)]
+            1 / 0  # noqa: B018
+        assert (states, ids.flashing[0], ids.both_flashed[0], ids.flash_mode[0]) == ([1, 2, 1, 0, 2], 0, 0, 6)
+        with pytest.raises(InputError, match="lines 1 and 2"):
+            camera.flash("Line3", True)
+
+
+def test_a_buffered_camera_labels_only_frames_that_were_taken_under_one_lamp(ids):
+    lamps, config = LampControl(2, 1), LampsConfig(driver="camera", lines=(1, 2))
+    source = feed.Feed(ueye().open, 60, 5.0, lamps, partial(opened_switches, config))
+    lit, labelled = [], 0
+    with opened(ueye()) as camera, closing(source.stream(camera)) as stream:
+        for _ in range(80):
+            lamps.see(time.monotonic(), None, True, True), lamps.request(time.monotonic(), True, False)
+            before, _ = source.published, next(stream)
+            lit.append(ids.flashing[0])
+            if source.published > before:  # it may have been exposed during any of the last reads
+                labelled += 1
+                assert set(lit[-camera.buffers - 1 :]) == {1 + source.newest.value.lighting.lamp}
+    assert labelled >= 8 and {1, 2} <= set(lit) and ids.flashing[0] == 0
+
+
+def test_lamps_on_a_genicam_line_follow_its_exposure():
+    nodes = {"LineSelector": ["Line0", "Line2"], "LineMode": [], "LineSource": ["UserOutput1", "ExposureActive"]}
+    camera = GenicamCamera.__new__(GenicamCamera)  # the simulated producer has no lines
+    camera._features = SimpleNamespace(**{name: SimpleNamespace(symbolics=nodes[name]) for name in nodes})
+    camera._serial, camera._translated, camera._writable = "1", nullcontext, vars(camera._features).get
+    for on, source in ((True, "ExposureActive"), (False, "UserOutput1")):
+        camera.flash(2, on)
+        assert [node.value for node in vars(camera._features).values()] == ["Line2", "Output", source]
+    with pytest.raises(InputError, match=r"no Line5\. Its lines: Line0, Line2"):
+        camera.flash(5, True)
 
 
 def test_ueye_cameras_are_chosen_by_serial_and_give_whole_frames_without_padding(ids):

@@ -8,10 +8,13 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 import standardwebhooks
 
 from daemon import AT_AN_ANGLE, eventually, rig_file, serving, signed_in
 from fake_doors import SECRET, Chip, receiver
+from sidelong.station.config import RigConfig
+from sidelong.station.station import Station
 
 EXAMPLE = Path(__file__).parents[2] / "examples/open_door.py"
 OUTPUTS = """
@@ -77,3 +80,28 @@ def test_whoever_is_enrolled_opens_the_door_by_stepping_up_and_it_is_shut_after_
             assert example.wait(30) == 1 and "revoked" in example.stderr.read()
             process.kill()
         assert with_chip("lock").returncode == 0 and chip.levels() == [0, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("fault", ["down", "hanging", 401, 500])
+def test_a_match_that_no_output_took_is_no_welcome_anywhere(tmp_path, fault):
+    (tmp_path / "secret").write_text(SECRET)
+    with receiver() as hook:
+        output = {"driver": "webhook", "url": hook.url, "secret_file": tmp_path / "secret"}
+        with Station(RigConfig(camera={"driver": "virtual"}, outputs=[output], data=tmp_path / "data")) as station:
+            assert station.attempts.enrol("Ann", "").enrolled and not station.health.problems()
+            if fault == "down":
+                hook.shutdown(), hook.server_close()
+            hook.answering.clear() if fault == "hanging" else setattr(hook, "status", fault)
+            assert station.attempts.recognise("Ann").match
+            shown = set()
+            eventually(lambda: shown.add(station.live.screen()["show"]) or station.health.problems())
+            assert "match" not in shown and station.live.screen()["show"] == "unavailable"
+            assert not station.health.report()["ok"]
+            assert not next(each for each in station.system.findings() if each.check == "webhook output").ok
+            last = station.people.gallery.audit_log.find()[-1]
+            assert (last.action, last.outcome, last.name, last.detail) == ("output", "failed", "Ann", "webhook")
+            if fault != "down":
+                hook.status = 204
+                hook.answering.set()
+                assert station.attempts.recognise("Ann").match
+                eventually(lambda: station.live.screen()["show"] == "match" and not station.health.problems())

@@ -124,3 +124,16 @@ def test_a_listener_gets_only_later_events_and_a_stalled_one_only_the_newest():
         for _ in range(BACKLOG + 5):
             events.publish("verify", "no match")
     assert [event["id"] for event in inbox] == list(range(7, BACKLOG + 7))
+
+
+def test_a_verdict_on_a_print_or_an_empty_seat_ends_when_that_does(virtual, monkeypatch):
+    monkeypatch.setattr("sidelong.station.live.presence.VERDICT_S", 3600)
+    with virtual(seconds=1.5) as station:
+        for before, after in (
+            (Sitting(presentation="cut_out_print"), Sitting(subject=0)),
+            (Sitting(subject=0), Sitting()),
+        ):
+            station.live.present(before)
+            assert not station.attempts.enrol("Ann", "").enrolled and station.presence.verdict
+            station.live.present(after)
+            eventually(lambda: station.presence.verdict is None)

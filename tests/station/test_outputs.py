@@ -71,6 +71,16 @@ def test_the_standard_webhooks_library_verifies_a_match_and_the_check_posts_noth
         standardwebhooks.Webhook(SECRET).verify(body.replace(b"7", b"8"), headers)
 
 
+def test_a_receiver_that_drips_its_answer_does_not_hold_up_the_next_match(hook):
+    with running(hook.config) as (loop, offer):
+        hook.dripping = True
+        assert "timed out" in offer(1, fresh_s=0.5)["detail"]
+        eventually(lambda: loop.fault)
+        hook.dripping = False
+        assert offer(2)["outcome"] == "sent"
+        eventually(lambda: not loop.fault)
+
+
 def test_a_webhook_is_never_sent_late_or_again_and_follows_no_redirect(hook):
     with running(hook.config) as (_, offer):
         assert "too old" in offer(1, fresh_s=0)["detail"]
@@ -165,7 +175,8 @@ import os, time
 from contextlib import suppress
 from pathlib import Path
 from sidelong.errors import Unavailable
-from sidelong.rig.outputs.relay import Relay, check_line
+from sidelong.rig.outputs.relay import Relay
+from sidelong.rig.gpio import check_line
 
 chip = Path(os.environ["GPIO_CHIP"])
 for line in ("PQ.05", 0, 99):

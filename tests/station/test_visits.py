@@ -7,6 +7,7 @@ import pytest
 
 from eyes import picture
 from sidelong.errors import Unavailable
+from sidelong.recognition.decision.liveness import Checks
 from sidelong.recognition.decision.threshold import DEFAULT_FMR
 from sidelong.recognition.quality.gates import Refusal
 from sidelong.recognition.sample import Sample
@@ -24,7 +25,7 @@ STILL = "still"
 
 
 class Liveness:
-    prompt = refusal = None
+    prompt = refusal = attack = None
 
     def __init__(self, *_):
         pass
@@ -67,7 +68,7 @@ def door(pipeline, seen, tmp_path, monkeypatch):
         return [event["name"] if event in [grant.event for grant in opened] else event["outcome"] for event in inbox]
 
     config = AttemptConfig(start="presence", frames=3, free_failures=2, seconds=3)
-    deciding = Decider(config, service, events, opened.append, lambda: None, lambda: door.now)
+    deciding = Decider(config, service, events, opened.append, lambda: Checks(attended=True), lambda: door.now)
     hands_free = HandsFree(deciding, lambda: False)
     door.now, door.tracker, door.gallery = 100.0, Tracker(pipeline.matcher, config.gone_s), gallery
     return door
@@ -88,7 +89,7 @@ def test_the_next_person_needs_no_gap_and_does_not_inherit_the_tries_of_the_last
 def test_a_verdict_goes_with_its_eye_and_outlasts_a_blink(door):
     door("ann", 1, "nobody", 0.3)
     assert door.tracker.in_view.verdict["name"] == "Ann"
-    for other, seconds in (("stranger", 0.1), ("blurred", 1), ("nobody", 1)):
+    for other, seconds in (("stranger", 0.2), ("blurred", 1), ("nobody", 1)):
         door("ann", 0.1, other, seconds)
         assert door.tracker.in_view is None
 
@@ -99,9 +100,9 @@ def test_only_the_eye_that_keeps_failing_waits_and_it_is_tried_when_its_wait_is_
     assert door("stranger", 4) == ["throttled", "no match"]
 
 
-def test_a_print_is_reported_once_and_its_owner_then_gets_in_at_once(door):
-    for attack in ("print", "still"):
-        assert door("nobody", 2.5, attack, 8, "ann", 0.4) == ["no usable iris", "Ann"]
+def test_a_print_is_reported_once_and_its_refusal_lasts_for_the_visit(door):
+    assert door("print", 8, "ann", 3) == ["no usable iris"]
+    assert door("nobody", 2.5, "still", 8, "ann", 0.4) == ["no usable iris", "Ann"]  # that only lacked a sign of life
     assert door("print", 1.3) == ["no usable iris"]
     assert door("nobody", 2.5, "dots", 2, "nobody", 2.5) == ["no usable iris"]
     assert door("nobody", 2.5, "still", 0.5, "nobody", 2.5) == []  # passing by

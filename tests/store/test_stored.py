@@ -202,3 +202,9 @@ def test_an_upgrade_says_that_it_happened(tmp_path, caplog):
     gallery = Gallery(shutil.copytree(STORED / "gallery-3", tmp_path / "data"))
     assert "upgraded (format 3 -> 4)" in caplog.text
     assert [entry.detail for entry in gallery.trail(AuditFilter(action="upgrade"))] == ["format 3 -> 4"]
+
+
+@pytest.mark.parametrize(("sample", "lit_by"), [("session-2", None), ("session-3", 0)])
+def test_a_stored_session_says_which_lamp_lit_its_frames_if_it_knew(tmp_path, sample, lit_by):
+    captures = Captures(shutil.copytree(STORED / sample, tmp_path / "data"))
+    assert [shot.lit_by for session in captures.ids() for _, shot in captures.read(session).shots] == [lit_by]

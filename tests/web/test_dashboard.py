@@ -106,7 +106,7 @@ def test_a_double_click_starts_one_attempt_a_wait_counts_down_and_a_verdict_goes
     expect(verdict).to_contain_text("✓ Match")
     client.put("/api/virtual", json={"subject": 2, "angle_deg": 20})
     expect(verdict).to_contain_text("Iris in view", timeout=8000)  # before the ten seconds that any verdict has
-    assert [entry["action"] for entry in client.get("/api/trail").json()] == ["verify", "enroll"]
+    assert [entry["action"] for entry in client.get("/api/trail").json()][:3] == ["verify", "enroll", "add token"]
 
     page.may_fail = "429"
     while int(client.post("/api/verify", json={"name": "Ann"}).headers.get("retry-after", 0)) < 4:
@@ -126,6 +126,20 @@ BROKEN_WORDS = """() => {
   }
   return broken;
 }"""
+
+
+def test_stop_also_cancels_the_attempt_that_is_waiting(dashboard, station):
+    client, asked = signed_in(station.link), []
+    client.post("/api/enroll", json={"name": "Ann"}), client.put("/api/virtual", json={"subject": 0})
+    dashboard.may_fail = "503"
+    dashboard.on("request", lambda request: request.method == "POST" and asked.append(request.url.split("/")[-1]))
+    dashboard.get_by_label("Name", exact=True).first.fill("Ann")
+    press(dashboard, "Verify"), press(dashboard, "Identify")
+    dashboard.locator("#stop").click()
+    expect(dashboard.locator("#stop")).to_be_hidden()
+    press(dashboard, "Verify")  # it would wait behind the identification, if that were still there
+    expect(dashboard.locator("#stop")).to_be_visible()
+    assert asked == ["verify", "stop", "verify"]
 
 
 def test_on_a_phone_stop_and_the_instruction_stay_in_view_and_esc_in_a_dialog_stops_nothing(dashboard, station):
@@ -180,6 +194,10 @@ def test_each_role_signs_in_to_its_own_page_and_loses_it_on_signing_out_or_being
     signed_in(station.link).post("/api/enroll", json={"name": "Ann Lee"})
     expect(page.get_by_role("status")).to_have_text("You are enrolled")
     assert "Ann Lee" not in page.content()  # with a space, which no picture's base64 holds
+    desk = page.context.new_page()  # an operator signs in beside the screen, in the same browser
+    desk.goto(f"{address}?token={tokens.add('Other desk', 'operator')}")
+    expect(desk.locator("#live-verdict")).to_be_visible()
+    desk.close()
     tokens.revoke("Screen")
     expect(page.get_by_role("alert")).to_contain_text("revoked")
 
@@ -227,7 +245,9 @@ def test_two_files_are_compared_whether_chosen_or_dropped(dashboard, files, tmp_
 def test_the_page_says_when_the_camera_or_the_station_is_away_and_recovers(page, files, tmp_path):
     (tmp_path / "frames").mkdir()
     shutil.copy(files.ann, frame := tmp_path / "frames/a.png")
-    rig = rig_file(tmp_path, 'data = "data"\n[camera]\ndriver = "replay"\nfolder = "frames"\nfps = 3')
+    rig = rig_file(
+        tmp_path, 'data = "data"\n[camera]\ndriver = "replay"\nfolder = "frames"\nfps = 3\n[attempt]\nattended = true'
+    )
     ready, trouble, page.may_fail = page.locator("#system-ready"), page.locator("#trouble"), "net::ERR_"
     with serving(rig) as process:
         page.goto(process.link)

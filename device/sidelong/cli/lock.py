@@ -3,7 +3,12 @@ from sidelong.cli.gallery_options import GalleryOptions, open_rig
 
 
 def lock(config: Config) -> None:
-    """Switch the rig's relays off, as a station that was killed could not."""
-    for output in open_rig(config, GalleryOptions()).outputs:
+    """Switch the rig's relays and lamps off, as a station that was killed could not."""
+    from sidelong.rig.gpio import GpioLine
+
+    rig = open_rig(config, GalleryOptions())
+    for output in rig.outputs:
         if output.driver == "relay":
             output.open().close()
+    for line in rig.lighting.gpio_lines:
+        GpioLine(rig.lighting.chip, line, rig.lighting.active_low).close()

@@ -22,6 +22,8 @@ class Sample:
     # A camera's frames have these, for the signs of life.
     time_s: float = 0.0
     image: Array | None = field(default=None, repr=False)
+    lamp: int | None = None  # the one that lit it
+    unpredictable: bool = False  # whether that was drawn at random
 
     @property
     def name(self) -> str:

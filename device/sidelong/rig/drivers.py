@@ -1,8 +1,13 @@
 """Opens the camera or stage driver that the rig file names."""
 
+from contextlib import AbstractContextManager
+from functools import partial
+
 from sidelong.rig.cameras.camera import Camera, UprightCamera
 from sidelong.rig.cameras.settings import CameraConfig, VirtualConfig
 from sidelong.rig.cameras.virtual import VirtualCamera
+from sidelong.rig.lamps.settings import LampsConfig
+from sidelong.rig.lamps.switches import Switches, opened_switches
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.settings import StageConfig, VirtualStageConfig
 from sidelong.rig.stages.stage import Stage
@@ -12,6 +17,12 @@ from sidelong.rig.stages.virtual import VirtualStage
 def open_camera(config: CameraConfig, seat: Seat, frontal: bool = False) -> Camera:
     camera = VirtualCamera(seat, frontal) if isinstance(config, VirtualConfig) else config.open()
     return UprightCamera(camera, config.rotate, config.flip) if config.rotate or config.flip != "none" else camera
+
+
+def open_lamps(config: LampsConfig, seat: Seat, camera: Camera) -> AbstractContextManager[Switches]:
+    """A simulated person sees the visible light, whether it comes from the screen or a lamp."""
+    infrared = [partial(seat.switch_lamp, place) for place in config.places if config.driver == "virtual"]
+    return opened_switches(config, camera, infrared, [seat.switch_visible_light] * (config.visible != "none"))
 
 
 def open_stage(config: StageConfig, seat: Seat) -> Stage:

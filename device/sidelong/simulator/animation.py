@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -11,13 +11,18 @@ from numpy.random import Generator
 
 from sidelong.arrays import Array
 from sidelong.recognition.segmentation.ellipse import Ellipse
+from sidelong.simulator import reflections
 from sidelong.simulator.globe import CLEAR_ZONE_MM
+from sidelong.simulator.lighting import Lamp, eye_surface
 from sidelong.simulator.render import Picture, render
 from sidelong.simulator.scene import Eye, Scene
 
 CYCLE_S = 60.0  # after which the movements and blinks repeat
 CLOSING_S, SHUT_S, OPENING_S = 0.08, 0.1, 0.17
 REACTION_S = 0.4  # from a prompt to the blink
+PUPIL_LATENCY_S, CONSTRICTING_S, WIDENING_S = 0.25, 0.4, 1.5  # the last two are time constants
+CONSTRICTION = -0.2  # under a lit screen, as a log of the pupil's size
+TURN_DEG, TURN_PERIOD_S = -30.0, 2.4  # of an eye that looks aside and back
 LID_STEPS = 2  # from open to shut; each is traced when first needed
 
 
@@ -26,6 +31,25 @@ class Moment:
     dilation: float = 0.0  # the log of the pupil's size over its mean
     shift_mm: tuple[float, float] = (0.0, 0.0)  # of the iris between the lids
     closure: float = 0.0  # 0 is open and 1 shut
+    turn_deg: float = 0.0  # of the eye in its socket
+    lamp: Lamp | None = None  # the one that shines, in a scene with switched lamps
+
+
+@dataclass(frozen=True)
+class LightReflex:
+    """The pupil's answer to visible light, since that was last switched."""
+
+    light: bool = False
+    since_s: float = -np.inf
+    from_dilation: float = 0.0
+
+    def at(self, time_s: float) -> float:
+        settled, time_constant_s = (CONSTRICTION, CONSTRICTING_S) if self.light else (0.0, WIDENING_S)
+        elapsed_s = max(time_s - self.since_s - PUPIL_LATENCY_S, 0)
+        return settled + (self.from_dilation - settled) * float(np.exp(-elapsed_s / time_constant_s))
+
+    def switched(self, light: bool, time_s: float) -> LightReflex:
+        return LightReflex(light, time_s, self.at(time_s))
 
 
 @dataclass(frozen=True)
@@ -34,6 +58,8 @@ class Behaviour:
     saccades_s: Array
     fixations_mm: Array  # where the iris rests before each saccade, and after the last
     blinks_s: Array
+    responds: bool = True  # to light and to prompts, as a recording cannot
+    turns: bool = False
 
     @classmethod
     def draw(cls, rng: Generator) -> Behaviour:
@@ -44,30 +70,46 @@ class Behaviour:
         blinks = rng.uniform(0, CYCLE_S, rng.integers(4, 16))  # people who stare blink less than their usual 15
         return cls(unrest, saccades, rng.normal(0, 0.06, (len(saccades) + 1, 2)), blinks)
 
-    def at(self, time_s: float, asked_s: float | None = None) -> Moment:
-        """Returns the eye's state at this time. `asked_s` is when a blink was last requested."""
+    def at(self, time_s: float, asked_s: float | None = None, reflex: float = 0.0) -> Moment:
+        """`asked_s` is when a blink was last requested; `reflex` a dilation."""
         amplitude, frequency, phase = self.unrest.T
-        dilation = float(amplitude @ np.sin(2 * np.pi * frequency * time_s + phase))
+        dilation = float(amplitude @ np.sin(2 * np.pi * frequency * time_s + phase)) + reflex * self.responds
         x, y = self.fixations_mm[np.searchsorted(self.saccades_s, time_s % CYCLE_S)]
         since = (time_s - self.blinks_s) % CYCLE_S
-        if asked_s is not None:
+        if asked_s is not None and self.responds:
             since = np.append(since, time_s - asked_s - REACTION_S)
         closure = np.interp(since, np.cumsum([0, CLOSING_S, SHUT_S, OPENING_S]), [0, 1, 1, 0])
-        return Moment(dilation, (float(x), float(y)), float(closure.max(initial=0)))
+        turn_deg = self.turns * TURN_DEG * abs(2 * (time_s / TURN_PERIOD_S % 1) - 1)
+        return Moment(dilation, (float(x), float(y)), float(closure.max(initial=0)), turn_deg)
 
 
 class Animation:
     def __init__(self, eye: Eye, scene: Scene) -> None:
         self.eye, self.scene = eye, replace(scene, noise=0.0)
         self.picture: Picture = render(eye, self.scene)
-        self._by_lid_step = {0: self.picture.image}
+        self._by_lid_step = {0: self.picture}
+        self._lit_by = cache(self._lighting)
 
     def light(self, moment: Moment) -> Array:
         """Returns the noise-free image at this moment, in units of full scale."""
-        if step := round(moment.closure * LID_STEPS):
-            return self._closed(step) * np.float32(1 / 255)
+        step = round(moment.closure * LID_STEPS)
+        image = self._lowered(step).image * np.float32(1 / 255) if step else self._moved(moment)
+        if not moment.lamp:
+            return image
+        shading, shine = self._lit_by(step, moment.lamp)
+        return image * shading + shine
+
+    def _lighting(self, step: int, lamp: Lamp) -> tuple[Array, Array]:
+        picture = self._lowered(step)
+        shading, shine = eye_surface(picture.face, picture.opening, self.scene.painted).lit_by(lamp)
+        if self.scene.spectacles:  # each lamp's glare falls somewhere else
+            rng = np.random.default_rng([self.scene.seed, round(lamp.yaw_deg) % 360, round(lamp.pitch_deg) % 360])
+            shine += self.scene.exposure * reflections.spectacles(rng, picture.face)[1]
+        return shading, shine
+
+    def _moved(self, moment: Moment) -> Array:
         image = self.picture.image * np.float32(1 / 255)
-        if moment != Moment():
+        if moment.dilation or any(moment.shift_mm):
             pixels, dilating, turning = self._warp_fields
             shift = np.multiply(moment.shift_mm, self.scene.view.px_per_mm, dtype=np.float32)
             shift[0] *= np.cos(np.radians(self.scene.view.yaw_deg))
@@ -76,11 +118,11 @@ class Animation:
             image[top : top + at.shape[0], left : left + at.shape[1]] = cv2.remap(image, at, None, cv2.INTER_CUBIC)
         return image
 
-    def _closed(self, step: int) -> Array:
+    def _lowered(self, step: int) -> Picture:
         if step not in self._by_lid_step:
             upper, lower = self.scene.upper_lid_mm, self.scene.lower_lid_mm
             lowered = replace(self.scene, upper_lid_mm=upper - (upper + lower) * step / LID_STEPS)
-            self._by_lid_step[step] = render(self.eye, lowered).image
+            self._by_lid_step[step] = render(self.eye, lowered)
         return self._by_lid_step[step]
 
     @cached_property

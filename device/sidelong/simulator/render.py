@@ -26,6 +26,7 @@ class Picture:
     clear: Array  # bool: the part of the opening with no hair, glint or frame over it
     pupil: Array  # 64 x 2 pixels: the whole outline, hidden parts too
     limbus: Array
+    face: Face
 
 
 def render(eye: Eye, scene: Scene) -> Picture:
@@ -44,7 +45,7 @@ def render(eye: Eye, scene: Scene) -> Picture:
     globe, tissue = paint_globe(looks, eye, scene, tracer, surface)
     globe *= 1 - looks.uniform(0, 0.7) * bump(above, log_uniform(looks, 0.3, 3.0))
     globe *= 1 - looks.uniform(-0.1, 0.25) * bump(below, log_uniform(looks, 0.15, 0.8))
-    glints = reflections.glints(rng, tracer, scene.clutter, scene.lamp_swing)
+    glints = reflections.glints(rng, tracer, scene.clutter, scene.lamp_swing) * (not scene.switched_lamps)
     skin_tone = looks.triangular(0.45, 1.05, 1.6)
     corner = skin_tone * looks.uniform(0.45, 0.95) * (1 + 0.12 * mottle(looks, u, v, 1, 1))
     skin = skin_tone * paint_skin(looks, u, v, above, below, ramp(-from_middle + 1, 6))
@@ -62,7 +63,7 @@ def render(eye: Eye, scene: Scene) -> Picture:
     if scene.spectacles:
         frame, glare = reflections.spectacles(rng, face)
         light += (rng.triangular(0, 0.05, 1) - light) * frame + rng.uniform(0, 0.3)
-        shine, cover = shine + glare, np.maximum(cover, frame)
+        shine, cover = shine + glare * (not scene.switched_lamps), np.maximum(cover, frame)
     light = (light * reflections.shadows(rng, view, scene.clutter) + shine) * scene.exposure
 
     opening = on_globe & (inside > 0)
@@ -74,6 +75,7 @@ def render(eye: Eye, scene: Scene) -> Picture:
         clear=clear,
         pupil=pupil_contour(eye, scene, tracer, CONTOUR_ANGLES),
         limbus=tracer.limbus_contour(CONTOUR_ANGLES),
+        face=face,
     )
 
 

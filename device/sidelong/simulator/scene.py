@@ -39,6 +39,7 @@ class Scene:
     lower_lid_mm: float = 5.6  # below it
     eye_in_head_deg: tuple[float, float] = (0.0, 0.0)  # yaw and pitch: 0 when the camera moved, not the eye
     lamp_swing: float = 0.0  # 0: the lamps move with the camera; 0.5: they stay in front of the eye
+    switched_lamps: bool = False  # leaves out the lamps' reflections, which `lighting` then adds one lamp at a time
     spectacles: bool = False
     contact_lens: Literal["clear", "patterned"] | None = None
     painted: bool = False  # a false eye, with its iris and pupil on the surface

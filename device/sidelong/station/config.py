@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field, IPvAnyAddress, field_validator, model_validator
 
 from sidelong.rig.cameras.settings import CameraConfig, VirtualConfig
+from sidelong.rig.lamps.settings import LampsConfig
 from sidelong.rig.outputs.settings import OutputConfig
 from sidelong.rig.stages.settings import ManualConfig, StageConfig, VirtualStageConfig
 from sidelong.station.capture.config import CaptureConfig
@@ -31,6 +32,7 @@ class RigConfig(Strict):
     camera: CameraConfig
     frontal: CameraConfig | None = None
     stage: StageConfig | None = None
+    lamps: LampsConfig | None = None
     attempt: AttemptConfig = AttemptConfig()
     screen: ScreenConfig = ScreenConfig()
     outputs: tuple[OutputConfig, ...] = ()
@@ -69,6 +71,10 @@ class RigConfig(Strict):
             raise ValueError(f"camera.serial and frontal.serial are both {first[1]}")
         if isinstance(self.stage, VirtualStageConfig) and not isinstance(self.camera, VirtualConfig):
             raise ValueError("stage.driver 'virtual' moves only a virtual camera; the nearest for this one is 'manual'")
+        if self.lighting.driver == "virtual" and not isinstance(self.camera, VirtualConfig):
+            raise ValueError("lamps.driver 'virtual' lights only a virtual camera; the nearest for this one is 'gpio'")
+        if self.lighting.driver == "camera" and self.cameras[self.attempt.camera].driver not in ("ueye", "genicam"):
+            raise ValueError("lamps.driver 'camera' needs a uEye or GenICam camera; the nearest for this one is 'gpio'")
         low, high = self.arm.limits_deg
         if "angles" in self.capture.model_fields_set and (
             past := [a for a in self.capture.angles if not low <= a <= high]
@@ -91,6 +97,10 @@ class RigConfig(Strict):
     @property
     def cameras(self) -> dict[CameraName, CameraConfig]:
         return {"moving": self.camera, "frontal": self.frontal} if self.frontal else {"moving": self.camera}
+
+    @property
+    def lighting(self) -> LampsConfig:
+        return self.lamps or LampsConfig(driver="virtual" if isinstance(self.camera, VirtualConfig) else "none")
 
     @property
     def arm(self) -> StageConfig:

@@ -13,18 +13,21 @@ from pathlib import Path
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.inference.bundle import Bundle, load_bundle
-from sidelong.recognition.decision.liveness import MIN_APART_DEG
+from sidelong.recognition.decision.here_now import MIN_APART_DEG
+from sidelong.recognition.decision.liveness import Checks
 from sidelong.rig.cameras.camera import BadFrame
 from sidelong.rig.cameras.feed import MAX_BAD_IN_A_ROW
 from sidelong.rig.cameras.genicam import check_usbfs_memory
 from sidelong.rig.cameras.settings import CameraConfig, GenicamConfig
 from sidelong.rig.drivers import open_camera, open_stage
+from sidelong.rig.gpio import check_line
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.arm import Arm
 from sidelong.station.config import RigConfig, TlsConfig
 from sidelong.station.health import CLOCK_FIX, Health
 from sidelong.station.live.camera_pattern import FIX as PATTERN_FIX
 from sidelong.station.live.camera_pattern import check_stored
+from sidelong.station.live.decider import CANNOT_TELL, CANNOT_TELL_FIX
 from sidelong.station.live.frame_loop import FrameLoop
 from sidelong.station.live.outputs import OutputLoop, named
 from sidelong.store.files import data_folder
@@ -108,15 +111,15 @@ def _clock(gallery: Callable[[], Gallery], data: Path) -> str:
     return clock.warning() or f"{clock.timestamp()[:16].replace('T', ' ')} UTC"
 
 
-def _liveness(config: RigConfig) -> str:
-    limit = "a video of the eye, on a screen that shows in infrared, can be accepted. See docs/liveness.md"
-    if not config.frontal:
-        return f"one camera, so {limit}"
-    if (apart_deg := config.attempt.cameras_apart_deg) is None:
-        return f"two cameras. Until the stage has put them {MIN_APART_DEG:g} degrees apart or more, {limit}"
-    if apart_deg < MIN_APART_DEG:
-        return f"the cameras are less than {MIN_APART_DEG:g} degrees apart, so {limit}"
-    return f"two cameras, {apart_deg:g} degrees apart, tell an eye from a picture by its depth"
+def _liveness(config: RigConfig, checks: Checks | None) -> str:
+    """With no `checks` from a running station, a stage is taken to put the cameras apart."""
+    apart_deg = (config.attempt.cameras_apart_deg or (MIN_APART_DEG if config.stage else 0)) if config.frontal else None
+    checks = checks or Checks(config.lighting.places, apart_deg, config.attempt.attended)
+    if not checks.sufficient:
+        raise Unavailable(CANNOT_TELL)
+    ways = [f"the glints of {len(checks.lamps)} lamps"] * bool(checks.lamps)
+    ways += [f"depth, while the cameras are {MIN_APART_DEG:g} degrees apart or more"] * checks.sees_depth
+    return f"an eye is told from a video by {', and by '.join(ways) or 'the person who attends'}"
 
 
 def _certificate(tls: TlsConfig) -> str:
@@ -128,7 +131,9 @@ def _backend(bundle: Bundle) -> str:
     return f"{bundle.backend} ({bundle.fallback})" if bundle.fallback else bundle.backend
 
 
-def _machine(config: RigConfig, bundle: Callable[[], Bundle], gallery: Callable[[], Gallery]) -> list[Check]:
+def _machine(
+    config: RigConfig, bundle: Callable[[], Bundle], gallery: Callable[[], Gallery], running: Checks | None = None
+) -> list[Check]:
     data = data_folder(config.data)
     gallery_fix = SHARED_FIX if config.gallery else GALLERY_FIX.format(data=shlex.quote(str(data)))
     checks: list[Check] = [
@@ -140,7 +145,7 @@ def _machine(config: RigConfig, bundle: Callable[[], Bundle], gallery: Callable[
         ("permissions", partial(_permissions, data), f"As the folder's owner, run: chmod -R u+rwX,go= {data}"),
         ("gallery", partial(_gallery, gallery), gallery_fix),
         ("clock", partial(_clock, gallery, data), CLOCK_FIX),
-        ("liveness", partial(_liveness, config), ""),
+        ("liveness", partial(_liveness, config, running), CANNOT_TELL_FIX),
         ("disk", partial(_disk, data), "Move old capture sessions elsewhere, or point `data` at a larger disk."),
     ]
     if any(isinstance(camera, GenicamConfig) and camera.is_usb for camera in config.cameras.values()):
@@ -180,6 +185,8 @@ def examine(config: RigConfig, with_rig: bool) -> list[Finding]:
         if with_rig:
             checks += [(f"{n} camera", partial(_camera, c), FIXES.get(c.driver, "")) for n, c in config.cameras.items()]
             checks.append(("stage", partial(_stage, arm), FIXES.get(config.arm.driver, "")))
+            lamps = config.lighting
+            checks += [("lamp", partial(check_line, lamps.chip, line), FIXES["relay"]) for line in lamps.gpio_lines]
             checks += [
                 (f"{name} output", each.check, FIXES[each.driver]) for name, each in named(config.outputs).items()
             ]
@@ -201,7 +208,7 @@ def _running_output(output: OutputLoop) -> str:
 
 
 def examine_running(config: RigConfig, bundle: Bundle, parts: Health, arm: Arm) -> list[Finding]:
-    checks = _machine(config, lambda: bundle, lambda: parts.gallery)
+    checks = _machine(config, lambda: bundle, lambda: parts.gallery, parts.decider.checks())
     for frame_loop in parts.frame_loops:
         checks.append(
             (f"{frame_loop.name} camera", partial(_running_camera, frame_loop), FIXES.get(frame_loop.config.driver, ""))

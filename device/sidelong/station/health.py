@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sidelong.station.live.decider import Decider
+from sidelong.station.live.decider import CANNOT_TELL, CANNOT_TELL_FIX, Decider
 from sidelong.station.live.frame_loop import FrameLoop
 from sidelong.station.live.outputs import OutputLoop
 from sidelong.station.live.presence import Presence
@@ -23,7 +23,8 @@ class Health:
 
     def can_open(self) -> bool:
         """One output that works is enough, if there are any."""
-        return not self.gallery.fault() and not (self.outputs and all(output.fault for output in self.outputs))
+        no_output = self.outputs and all(output.fault for output in self.outputs)
+        return not self.gallery.fault() and self.decider.checks().sufficient and not no_output
 
     def problems(self) -> list[str]:
         """What keeps people out."""
@@ -33,6 +34,7 @@ class Health:
             *(f"The {output.name} output is not working: {output.fault}" for output in self.outputs if output.fault),
             *([f"Nobody can be accepted: {fault}"] if fault else []),
             *([f"Nobody with an end date is accepted: {doubt}. {CLOCK_FIX}"] if doubt else []),
+            *([] if self.decider.checks().sufficient else [f"{CANNOT_TELL}. {CANNOT_TELL_FIX}"]),
             *([self.presence.fault] if self.presence.fault else []),
         ]
 

@@ -12,9 +12,11 @@ from sidelong.inference.bundle import load_bundle
 from sidelong.recognition.encoding.fusion import fuse
 from sidelong.recognition.matching.alignment import aligned_onto
 from sidelong.recognition.pipeline import Pipeline
+from sidelong.rig.cameras.feed import Feed
 from sidelong.rig.cameras.settings import VirtualConfig
 from sidelong.rig.cameras.virtual import VirtualCamera
-from sidelong.rig.drivers import open_camera, open_stage
+from sidelong.rig.drivers import open_camera, open_lamps, open_stage
+from sidelong.rig.lamps.control import LampControl
 from sidelong.rig.outputs.output import Grant
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.arm import Arm
@@ -55,18 +57,22 @@ class Station:
 
         virtual = config.camera if isinstance(config.camera, VirtualConfig) else None
         seat = Seat.of(virtual) if virtual else Seat()
+        seat.switched_lamps, places = config.lighting.driver == "virtual", config.lighting.places
+        self.lamps = LampControl(len(places), config.lighting.max_duty, lambda: lock.doing not in (None, "attempt"))
         self.frame_loops = {name: self._frame_loop(name, seat) for name in config.cameras}
         self.arm = Arm(config.arm, partial(open_stage, config.arm, seat))
         loops, deciding = list(self.frame_loops.values()), self.frame_loops[config.attempt.camera]
         other = next((loop for loop in loops if loop is not deciding), None)
-        cameras = AttemptCameras(deciding, other, self.arm, config.attempt.cameras_apart_deg, seat if virtual else None)
+        cameras = AttemptCameras(deciding, other, self.arm, config.attempt, places, seat if virtual else None)
         self.outputs = [
-            OutputLoop(name, output, events, lambda: not (deciding.fault or self.presence.fault))
+            OutputLoop(
+                name, output, events, lambda: not (deciding.fault or self.presence.fault), self._audit_undelivered
+            )
             for name, output in named(config.outputs).items()
         ]
 
         service = AttemptService(gallery := self.people.gallery, pipeline.matcher, self.data)
-        decider = Decider(config.attempt, service, events, self._grant, cameras.apart_deg)
+        decider = Decider(config.attempt, service, events, self._grant, cameras.checks)
         self.presence: Presence = Presence(decider, cameras, lock, self.stopping)
         self.attempts = LiveRequests(decider, cameras, self.presence, lock)
         self.capturing = assemble_capturing(
@@ -80,6 +86,7 @@ class Station:
             self.attempts,
             self.presence,
             config.screen,
+            config.lighting.visible == "screen",
             lock,
             events,
             self.health,
@@ -91,7 +98,9 @@ class Station:
     def _frame_loop(self, name: CameraName, seat: Seat) -> FrameLoop:
         camera, pattern = self.config.cameras[name], PatternLearner(self.data, name, self.pipeline.matcher)
         opener = partial(open_camera, camera, seat, name == "frontal")
-        return FrameLoop(name, camera, opener, self.pipeline, pattern, self.events)
+        switching = partial(open_lamps, self.config.lighting, seat) if name == self.config.attempt.camera else None
+        feed = Feed(opener, camera.fps, camera.exposure.ms, self.lamps, switching)
+        return FrameLoop(name, camera, feed, self.pipeline, pattern, self.events)
 
     def __enter__(self) -> "Station":
         keep_to_one_core()
@@ -149,6 +158,9 @@ class Station:
     def _grant(self, grant: Grant) -> None:
         for output in self.outputs:
             output.offer(grant)
+
+    def _audit_undelivered(self, grant: Grant, output: str) -> None:
+        self.people.gallery.audit("output", "failed", self.config.name, grant.event["person"], output)
 
     def _release(self, sessions: Sequence[str]) -> None:
         self.capturing.release(sessions)

@@ -1,7 +1,7 @@
 """One attempt: frames in, and a prompt or a decision out. It keeps no clock, and every way in uses it.
 
 1. Vote. A usable frame is refused if too many of the others were refused as attacks.
-2. Liveness. A camera's frames wait until their iris has shown a sign of life. A file cannot show one.
+2. Liveness. A camera's frames wait until their iris has shown that it is alive and here. A file cannot show that.
 3. Fusion. Each frame is a probe, and so is its fusion with the frames of the same eye before it.
 4. Threshold. The false-match rate is shared among all the comparisons that the attempt can make.
 """
@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sidelong.recognition.decision.enrolment import templates_of
-from sidelong.recognition.decision.liveness import LivenessCheck
+from sidelong.recognition.decision.liveness import Checks, LivenessCheck
 from sidelong.recognition.decision.threshold import DEFAULT_FMR, same_eye, threshold_for
 from sidelong.recognition.encoding.fusion import fuse
 from sidelong.recognition.encoding.template import Template
@@ -25,6 +25,7 @@ from sidelong.recognition.sample import Sample
 DEFAULT_FRAMES = 8  # usable ones, for a station to enrol from or to try
 MAX_FUSED = 7
 MAX_ATTACK_SHARE, NEAREST_VOTES = 0.25, 20
+ATTACK_AFTER_S = 1.0  # of being outvoted, which ends an attempt. The first frames may be badly exposed
 MAX_SKEW_S = 0.25  # between two cameras' frames
 MAX_EMPTY_FRAMES = 7  # that count towards the commonest refusal, so that waiting does not hide why an eye was refused
 
@@ -56,8 +57,8 @@ class Candidates:
 class LiveSettings:
     """What an attempt needs to know if its frames come from a camera."""
 
+    checks: Checks
     max_frames: int = DEFAULT_FRAMES
-    cameras_apart_deg: float | None = None  # None with one camera, and 0 if not known
     spacing_s: float = 0.0  # the shortest time between two tries
 
 
@@ -121,8 +122,9 @@ class Attempt:
     ) -> None:
         """`tightened` lowers a threshold, for a station whose impostors score closer than the calibration says."""
         self._matcher, self._candidates, self._fmr, self._tightened = matcher, candidates, fmr, tightened
-        self.live, self.liveness = live, live and LivenessCheck(matcher, live.cameras_apart_deg)
+        self.live, self.liveness = live, live and LivenessCheck(matcher, live.checks)
         self._votes: list[_Vote] = []
+        self._suspect_s = math.inf  # since when the vote has been against the newest frame
         self._other_s: float | None = None  # of the second camera's last frame
         self._runs: dict[str, list[Probe]] = {}  # the latest frames of each side that show one eye
         self._refusals: dict[str, Refusal] = {}  # the last for each reason
@@ -132,10 +134,6 @@ class Attempt:
         self.used_s = -math.inf  # when the frame came that released the last of those
         self.closest: Closest | None = None
 
-    def continue_from(self, earlier: "Attempt") -> None:
-        """Keeps the evidence against an eye. Otherwise an attack could retry until one frame passed."""
-        self.liveness, self._votes = earlier.liveness, earlier._votes[-NEAREST_VOTES:]
-
     def add_frame(self, sample: Sample, other: Sample | None = None) -> bool:
         """Takes a camera's frame, and returns `done`. `other` is the second camera's newest frame, if there is one."""
         if not (self.live and self.liveness):
@@ -144,8 +142,13 @@ class Attempt:
             other = None
         self._other_s = other.time_s if other else self._other_s
         self._votes += _votes([other, sample] if other else [sample])
-        if sample.reading.template and (attack := self._attack):
-            sample = sample.refused(attack)
+        if attack := self._outvoted:
+            self._suspect_s = min(self._suspect_s, sample.time_s)
+            if sample.time_s - self._suspect_s >= ATTACK_AFTER_S and not self.used:
+                self.liveness.attack = self.liveness.attack or attack
+            sample = sample.refused(attack) if sample.reading.template else sample
+        else:
+            self._suspect_s = math.inf
         self._count_refusal(sample)
         released = self.liveness.add(sample, other)
         for each in released if sample.time_s - self.used_s >= self.live.spacing_s else ():
@@ -211,7 +214,12 @@ class Attempt:
 
     @property
     def done(self) -> bool:
-        return bool(self.match or (self.live and len(self.used) >= self.live.max_frames))
+        return bool(self.match or self.attack or (self.live and len(self.used) >= self.live.max_frames))
+
+    @property
+    def attack(self) -> Refusal | None:
+        """The evidence against the eye at the camera, once it is conclusive."""
+        return self.liveness.attack if self.liveness else None
 
     @property
     def templates(self) -> list[Template]:
@@ -221,7 +229,7 @@ class Attempt:
     @property
     def prompt(self) -> str | None:
         """What to ask of the person at the camera."""
-        return self.liveness.prompt if self.liveness and not self._attack else None
+        return self.liveness.prompt if self.liveness and not self._outvoted else None
 
     @property
     def refusal(self) -> Refusal | None:
@@ -231,10 +239,10 @@ class Attempt:
         counts = self._reasons.copy()
         counts[NO_EYE.reason] = min(counts[NO_EYE.reason], MAX_EMPTY_FRAMES)
         commonest = self._refusals.get(counts.most_common(1)[0][0])
-        return self._attack or (self.liveness and self.liveness.refusal) or commonest
+        return self.attack or self._outvoted or (self.liveness and self.liveness.refusal) or commonest
 
     @property
-    def _attack(self) -> Refusal | None:
+    def _outvoted(self) -> Refusal | None:
         """The result of the vote on the newest frame."""
         votes = self._votes
         return (_attack_near(votes, len(votes) - 1) or _attack_among(votes, "")) if votes else None

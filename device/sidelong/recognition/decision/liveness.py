@@ -1,73 +1,66 @@
-"""Holds a camera's frames back until the iris in them has shown that it is alive."""
+"""Holds a camera's frames back until the iris in them has shown both that it is alive and that it is here now.
+
+Neither stands in for the other: a video is alive, and a glass eye is here. Every check that the rig can make must pass.
+"""
 
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-import numpy as np
-
+from sidelong.recognition.decision.here_now import MIN_APART_DEG, LampChallenge, Stereo
 from sidelong.recognition.decision.threshold import same_eye
 from sidelong.recognition.encoding.template import Template
-from sidelong.recognition.geometry.direction import angle_between_deg
 from sidelong.recognition.liveness.crop import Crop
-from sidelong.recognition.liveness.depth import measure_depth
-from sidelong.recognition.liveness.gates import NO_DEPTH_SEEN, NO_SIGN_OF_LIFE, judge_depth
+from sidelong.recognition.liveness.gates import TAKE_IT_OUT
+from sidelong.recognition.liveness.lamps import LampPlaces
 from sidelong.recognition.liveness.signs import Blink, PupilChange, Snapshot, Turn
 from sidelong.recognition.matching.match import Matcher
-from sidelong.recognition.quality.gates import Refusal
+from sidelong.recognition.quality.gates import Gate, Refusal
 from sidelong.recognition.sample import Sample
 
 PROMPT_AFTER_S = 1.5
+LIGHT_FOR_S = 2.5  # a pupil has shrunk by then, and shows life again as it widens
 SNAPSHOT_EVERY_S = 0.06  # faster frames tell nothing new
 MAX_IRISES, MAX_HELD, RELEASED_TOGETHER = 4, 120, 4
 LINKED_FRAMES = 2  # of an iris, that a new frame is compared with: the last may have been half shut
-MIN_APART_DEG = 10.0  # between two cameras, for depth to be required
-MIN_SEEN_APART_DEG = 15.0  # where the rig does not give the angle, and two estimates of the gaze have to
-# The cameras are not synchronised, so a blink in a video can make one pair differ as if it had depth.
-PAIRS, MIN_SOLID_PAIRS, SOLID_MAJORITY = 8, 3, 0.7
+NOT_LIVE = "not_live"
+MISSING = {  # the refusal for each kind of evidence that is lacking
+    "lamps": Gate(NOT_LIVE, "glints_followed", 1, True, "Look towards the camera, with your eye wide open."),
+    "depth": Gate(NOT_LIVE, "depth_seen", 1, True, "Hold still where both cameras see your eye."),
+    "life": Gate(NOT_LIVE, "signs_of_life", 1, True, "Look at the camera, and blink when it asks."),
+    "bare": Gate("patterned_lens", "outer_stretch", 1, True, TAKE_IT_OUT),
+}
 
 
-def snapshot_of(sample: Sample) -> Snapshot | None:
+@dataclass(frozen=True)
+class Checks:
+    """What a rig can see. The angle between its cameras has to come from the rig: a screen looks alike to both."""
+
+    lamps: LampPlaces = ()
+    cameras_apart_deg: float | None = None  # None with one camera, and 0 if not known
+    attended: bool = False  # someone watches, who would see a screen
+
+    @property
+    def sees_depth(self) -> bool:
+        return abs(self.cameras_apart_deg or 0) >= MIN_APART_DEG
+
+    @property
+    def sufficient(self) -> bool:
+        """Whether it can tell an eye from a video of that eye."""
+        return bool(self.lamps) or self.sees_depth or self.attended
+
+
+def snapshot_of(sample: Sample, crop: Crop | None = None) -> Snapshot | None:
     read = sample.reading
-    if sample.image is None or not (
-        read.template and read.segmentation and read.geometry and read.gaze and read.quality
-    ):
+    if not (read.template and read.gaze and read.quality and (crop := crop or _crop_of(sample))):
         return None
-    crop = Crop.of(sample.image, read.segmentation, read.geometry)
     return Snapshot(sample.time_s, crop, read.template, read.gaze, read.quality.usable_share, crop.greys())
 
 
-class Stereo:
-    """Judges the depth that two cameras see in one iris, over several pairs of frames."""
-
-    def __init__(self, matcher: Matcher, apart_deg: float) -> None:
-        self._matcher, self._apart_deg = matcher, apart_deg
-        self._pairs: deque[tuple[Snapshot, Refusal | None]] = deque(maxlen=PAIRS)
-
-    def add(self, snapshot: Snapshot, other: Snapshot) -> Snapshot | None:
-        """Once enough pairs have shown a solid eye, returns the first of them."""
-        axes, apart_deg = (snapshot.gaze.axis, other.gaze.axis), self._apart_deg
-        if apart_deg < MIN_APART_DEG and (apart_deg := angle_between_deg(*axes)) < MIN_SEEN_APART_DEG:
-            return None
-        if not same_eye(self._matcher, [snapshot.template], [other.template]):
-            return None
-        rotation_deg = self._matcher.compare(snapshot.template, other.template).rotation_deg
-        parallax = float(np.sin(np.radians(min(apart_deg, 90))) / (axes[0][2] * axes[1][2]))
-        if depth := measure_depth(snapshot.crop, other.crop, rotation_deg, parallax):
-            self._pairs.append((snapshot, judge_depth(depth, parallax)))
-        solid = [snapshot for snapshot, refusal in self._pairs if not refusal]
-        return solid[0] if len(solid) >= max(MIN_SOLID_PAIRS, SOLID_MAJORITY * len(self._pairs)) else None
-
-    @property
-    def refusal(self) -> Refusal | None:
-        refusals = [refusal for _, refusal in self._pairs if refusal]
-        return refusals[-1] if len(refusals) >= max(MIN_SOLID_PAIRS, len(self._pairs) / 2) else None
-
-    @property
-    def required(self) -> bool:
-        """Whether only depth counts: the cameras are far enough apart, or have already found this eye flat."""
-        return self._apart_deg >= MIN_APART_DEG or self.refusal is not None
+def _crop_of(sample: Sample) -> Crop | None:
+    found, eye = sample.reading.segmentation, sample.reading.geometry
+    return Crop.of(sample.image, found, eye) if sample.image is not None and found and eye else None
 
 
 @dataclass(eq=False)
@@ -80,77 +73,123 @@ class _Iris:
     turn: Turn = field(default_factory=Turn)
     blink: Blink = field(default_factory=Blink)
     held: deque[tuple[Snapshot, Sample]] = field(default_factory=lambda: deque(maxlen=MAX_HELD))
+    evidence: dict[str, Snapshot] = field(default_factory=dict)  # for each key of MISSING, the frame where it began
+    doubts: int = 0  # frames that could not rule out a patterned lens
+
+    @property
+    def doubtful(self) -> bool:
+        return self.doubts > len(self.held) / 4
 
 
 class LivenessCheck:
-    """The angle between the cameras has to come from the rig, as a screen held between two looks alike to both."""
-
-    def __init__(self, matcher: Matcher, cameras_apart_deg: float | None = None) -> None:
-        self._matcher, self._apart_deg = matcher, abs(cameras_apart_deg or 0.0)
+    def __init__(self, matcher: Matcher, checks: Checks) -> None:
+        if not checks.sufficient:
+            raise ValueError("With neither lamps nor depth, a video of an eye would pass")
+        self._matcher, self._checks = matcher, checks
+        self._challenge = LampChallenge(checks.lamps) if checks.lamps else None
         self._irises: deque[_Iris] = deque(maxlen=MAX_IRISES)  # the latest seen first
-        self._alive: deque[Template] = deque(maxlen=MAX_IRISES)  # of the frames that showed life
+        self._passed: deque[Template] = deque(maxlen=MAX_IRISES)  # of the frames that completed their evidence
+        self._first_s: float | None = None  # of a usable frame
+        self._looked_s = -SNAPSHOT_EVERY_S
+        self.attack: Refusal | None = None  # once set, it stays
         self.prompt: str | None = None
-        self.sign: str | None = None  # the last that showed life: "depth", "pupil", "turn" or "blink"
+        self.wants_light = False  # visible light, to make the pupil shrink
+        self.wants_challenge = bool(checks.lamps)  # the lamps in a random order
+        self.sign: str | None = None  # the last that showed life: "pupil", "turn" or "blink"
 
     def add(self, sample: Sample, other: Sample | None = None) -> list[Sample]:
-        """Returns the usable samples that are now known to be of a living iris."""
+        """Returns the usable samples whose iris has now passed every check."""
         reading, image, now = sample.reading, sample.image, sample.time_s
         if image is None:
             raise ValueError("Signs of life need each frame's image")
-        if not (reading.template and reading.geometry and reading.quality):
-            if self._irises:
-                self._irises[0].blink.look(now, image, None, 0.0)
+        if self.attack:
             return []
-        if self._is_alive(reading.template):
-            self.prompt = None
+        if reading.template and self._has_passed(reading.template):
+            self.prompt, self.wants_light, self.wants_challenge = None, False, False
             return [sample]
-
-        too_soon = self._irises and now - self._irises[0].held[-1][0].time_s < SNAPSHOT_EVERY_S
-        snapshot = None if too_soon else snapshot_of(sample)
-        iris = self._iris_of(snapshot) if snapshot else self._irises[0]
-        iris.blink.look(now, image, reading.geometry.pupil, reading.quality.usable_share)
-        if not snapshot:
+        self.wants_challenge |= bool(self._challenge and reading.template)
+        snapshot, follows = self._look(sample) if now - self._looked_s >= SNAPSHOT_EVERY_S else (None, False)
+        iris = self._iris_of(snapshot) if snapshot else next(iter(self._irises), None)
+        if iris:
+            eye, quality = (reading.geometry, reading.quality) if reading.template else (None, None)
+            iris.blink.look(now, image, eye.pupil if eye else None, quality.usable_share if quality else 0.0)
+        if not (iris and snapshot):
             return []
+        self._first_s = now if self._first_s is None else self._first_s
         iris.held.append((snapshot, replace(sample, image=None)))
-        if sign := self._sign_of_life(iris, snapshot, snapshot_of(other) if other else None):
-            self.sign, self.prompt = sign, None
-            self._alive.append(snapshot.template)
-            self._irises.remove(iris)
-            return [sample for held, sample in _best_over_time(list(iris.held)) if self._is_alive(held.template)]
-        self.prompt = "blink" if not iris.stereo.required and now - iris.first_s >= PROMPT_AFTER_S else None
-        return []
+        iris.doubts += snapshot.template.doubtful
+        self._gather(iris, snapshot, sample.lamp, follows, snapshot_of(other) if other else None)
+        missing = self._missing(iris)
+        self.wants_light = bool(missing) and now - self._first_s < LIGHT_FOR_S
+        self.prompt = "blink" if "life" in missing and now - iris.first_s >= PROMPT_AFTER_S else None
+        if missing or self.attack or not self._shows_this_iris(iris, snapshot):
+            return []
+        self._passed.append(snapshot.template)
+        self._irises.remove(iris)
+        return [sample for held, sample in _best_over_time(list(iris.held)) if self._has_passed(held.template)]
 
-    @property
-    def refusal(self) -> Refusal | None:
-        """Why nothing has been released; None if something was, or if no iris was there to judge."""
-        if self._alive or not self._irises:
-            return None
-        iris = max(self._irises, key=lambda iris: len(iris.held))
-        return iris.stereo.refusal or (NO_DEPTH_SEEN if iris.stereo.required else NO_SIGN_OF_LIFE).refuse(0.0)
+    def _look(self, sample: Sample) -> tuple[Snapshot | None, bool]:
+        """Returns the snapshot of a usable frame, and whether the glints follow. Glare need not stop them."""
+        self._looked_s, crop, gaze = sample.time_s, _crop_of(sample), sample.reading.gaze
+        if not self._challenge:
+            return snapshot_of(sample, crop), True
+        if not (crop and gaze) or sample.lamp is None:
+            self._challenge.restart()
+            return snapshot_of(sample, crop), False
+        return snapshot_of(sample, crop), self._challenge.follows(crop, gaze, sample.lamp, sample.unpredictable)
 
-    def _is_alive(self, template: Template) -> bool:
-        """Needs a direct match: a chain of matches could lead from an accomplice's eye to a print slid over it."""
-        return bool(same_eye(self._matcher, list(self._alive), [template]))
+    def _gather(self, iris: _Iris, snapshot: Snapshot, lamp: int | None, follows: bool, other: Snapshot | None) -> None:
+        found: dict[str, Snapshot | None] = {}
+        if self._challenge and lamp is not None and follows and "lamps" not in iris.evidence:
+            found["lamps"] = self._challenge.add(snapshot, lamp)
+        measured = iris.stereo.add(snapshot, other) if other else False
+        # Life counts only in frames that the other checks passed too, or a video could lend it to a glass eye.
+        if not follows:
+            iris.evidence, iris.pupil, iris.turn = {}, PupilChange(self._matcher), Turn()
+        if follows and (measured or not self._checks.sees_depth):
+            began = {sign: getattr(iris, sign).add(snapshot) for sign in ("blink", "turn", "pupil")}
+            for sign, first in began.items():
+                if first:
+                    self.sign, found["life"] = sign, first
+            if iris.doubtful and (first := began["pupil"]) and iris.pupil.stretches_outer_iris(first, snapshot):
+                found["bare"] = first
+        iris.evidence.pop("depth", None)
+        iris.evidence |= {key: first for key, first in (found | {"depth": iris.stereo.solid}).items() if first}
+        self.attack = iris.stereo.refusal or (self._challenge.refusal if self._challenge else None)
+
+    def _missing(self, iris: _Iris) -> list[str]:
+        needed = {"lamps": self._challenge, "depth": self._checks.sees_depth, "life": True, "bare": iris.doubtful}
+        return [key for key in MISSING if needed[key] and key not in iris.evidence]
+
+    def _shows_this_iris(self, iris: _Iris, snapshot: Snapshot) -> bool:
+        """Needs direct matches: a chain of them could lead from an accomplice's eye to a print slid over it."""
+        return all(same_eye(self._matcher, [first.template], [snapshot.template]) for first in iris.evidence.values())
+
+    def _has_passed(self, template: Template) -> bool:
+        return bool(same_eye(self._matcher, list(self._passed), [template]))
 
     def _iris_of(self, snapshot: Snapshot) -> _Iris:
+        latest = next(iter(self._irises), None)
         for iris in self._irises:
             lately = islice(reversed(iris.held), LINKED_FRAMES)
             if any(same_eye(self._matcher, [held.template], [snapshot.template]) for held, _ in lately):
                 self._irises.remove(iris)
                 break
         else:
-            iris = _Iris(snapshot.time_s, Stereo(self._matcher, self._apart_deg), PupilChange(self._matcher))
+            stereo = Stereo(self._matcher, abs(self._checks.cameras_apart_deg or 0))
+            iris = _Iris(snapshot.time_s, stereo, PupilChange(self._matcher))
+        if self._challenge and iris is not latest and (latest or self._passed):
+            self._challenge.restart()  # the run was another iris's
         self._irises.appendleft(iris)
         return iris
 
-    def _sign_of_life(self, iris: _Iris, snapshot: Snapshot, other: Snapshot | None) -> str | None:
-        began = {"depth": iris.stereo.add(snapshot, other) if other else None}
-        if not iris.stereo.required:
-            began |= {sign: getattr(iris, sign).add(snapshot) for sign in ("blink", "pupil", "turn")}
-        for sign, first in began.items():
-            if first and same_eye(self._matcher, [first.template], [snapshot.template]):
-                return sign
-        return None
+    @property
+    def refusal(self) -> Refusal | None:
+        """Why nothing has been released; None if something was, or if no iris was there to judge."""
+        if self.attack or self._passed or not self._irises:
+            return self.attack
+        missing = self._missing(max(self._irises, key=lambda iris: len(iris.held)))
+        return MISSING[next(iter(missing), "life")].refuse(0.0)
 
 
 def _best_over_time(held: Sequence[tuple[Snapshot, Sample]]) -> list[tuple[Snapshot, Sample]]:

@@ -66,6 +66,7 @@ class Template:
     # The same image under each of the bundle's earlier encoders, to compare with their templates. Never stored.
     earlier: Iterable[Template] = ()
     surround: Surround | None = None  # None in templates of 0.2.0
+    doubtful: bool = False  # the image could not rule out a patterned lens
 
     def encoded_by(self, encoder: str) -> Template | None:
         if encoder == self.encoder:

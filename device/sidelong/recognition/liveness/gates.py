@@ -1,7 +1,6 @@
 """Turns down what shows itself to be a false eye or a patterned lens, and says why."""
 
 from sidelong.recognition.liveness.appearance import Appearance
-from sidelong.recognition.liveness.depth import Depth
 from sidelong.recognition.quality.gates import Gate, Refusal
 
 SHOW_YOUR_EYE = "This looks like a picture or a false eye. Show your own eye."
@@ -13,13 +12,6 @@ RANGE_OUTSIDE_PUPIL = Gate("artificial", "range_outside_pupil", 1.55, True, SHOW
 GRAIN = Gate("artificial", "grain", 0.025, False, SHOW_YOUR_EYE)
 SURROUND = Gate("artificial", "surround_contrast", 0.1, True, SHOW_YOUR_EYE)
 OUTER_PATTERN = Gate("patterned_lens", "outer_pattern", 0.025, False, TAKE_IT_OUT)
-RELIEF = Gate("artificial", "relief", 0.12, True, SHOW_YOUR_EYE)
-RELIEF_PER_PARALLAX = 0.18  # cameras further apart see more of it
-# The cornea's top stands 2.5 mm over the limbus, and a lens's pattern about 1 mm over the pupil.
-PUPIL_HEIGHT = Gate("artificial", "pupil_height_mm", 1.6, False, SHOW_YOUR_EYE)
-PATTERN_HEIGHT = Gate("patterned_lens", "pattern_height_mm", 0.6, False, TAKE_IT_OUT)
-NO_SIGN_OF_LIFE = Gate("not_live", "signs_of_life", 1, True, "Look at the camera, and blink when it asks.")
-NO_DEPTH_SEEN = Gate("not_live", "signs_of_life", 1, True, "Hold still where both cameras see your eye.")
 
 # Of the iris's brightness. A pupil above this range is lit from within, which no ink can be.
 INKED_PUPIL = (0.56, 1.0)
@@ -46,12 +38,7 @@ def judge_halftone(seen: Appearance) -> Refusal | None:
     return _first_failed([GRAIN], seen) if seen.pupil_brightness > OPEN_PUPIL else None
 
 
-def judge_depth(depth: Depth, parallax: float) -> Refusal | None:
-    relief = RELIEF._replace(limit=round(RELIEF.limit + RELIEF_PER_PARALLAX * min(parallax, 1), 2))
-    return _first_failed([relief, PATTERN_HEIGHT, PUPIL_HEIGHT], depth)
-
-
-def _first_failed(gates: list[Gate], measures: Appearance | Depth) -> Refusal | None:
+def _first_failed(gates: list[Gate], measures: Appearance) -> Refusal | None:
     for gate in gates:
         value = getattr(measures, gate.measure)
         if value < gate.limit if gate.is_floor else value > gate.limit:

@@ -14,6 +14,7 @@ MIN_CHANGE = 0.04  # in the log of the pupil's size over the iris's; bending a p
 AMPLE_CHANGE = 0.1  # past this the pattern gets harder to follow, and proves no more
 MIN_FRAMES, LARGEST_STEP = 5, 0.4  # the step as a share of the change: a swap of two prints is one whole step
 MIN_STRETCH, MIN_SHARE, MIN_CORRELATION = 0.03, 0.4, 0.5  # the share is of what the change should cause
+CLEAR_ZONE, MIN_OUTER_SHARE = 0.62, 0.5  # a lens leaves up to 3.6 mm of the iris's 5.85 unprinted
 HEADINGS = unit_circle(96).astype(np.float32)
 RIPPLES = np.eye(2), np.array([[1, 1], [1, -1]]) / 2**0.5  # pairs of directions
 PAST_PUPIL = 0.17  # iris radii, within which the filters still feel the pupil's edge
@@ -33,14 +34,16 @@ def gradual_change(dilations: Sequence[float], comparable: Sequence[bool]) -> in
     return len(change) - 1 - int((np.minimum(change, AMPLE_CHANGE) * enough).argmax()) if enough.any() else None
 
 
-def stretch(first: Crop, last: Crop, rotation_deg: float) -> float:
+def stretch(first: Crop, last: Crop, rotation_deg: float, from_radius: float = 0.0) -> float:
     """The change of dilation that the pattern itself shows, beyond any tilt and bend; 0 if it cannot be followed.
 
     The pupil's own edge is left out, so a living pupil behind a hole in a print counts for nothing.
     """
     size = first.eye.pupil.major / first.eye.iris.major
     inner = (first.place_of(first.eye.pupil.centre) + size * HEADINGS).astype(np.float32)
-    across = np.linspace(min(PAST_PUPIL / (1 - size), 0.7), 1.25, 14, dtype=np.float32)[:, None, None]  # 1: the limbus
+    across = np.linspace(min(max(PAST_PUPIL, from_radius - size) / (1 - size), 0.7), 1.25, 14, dtype=np.float32)[
+        :, None, None
+    ]  # 1: the limbus
     places = inner + across * (HEADINGS - inner)
     there, here = first.in_image(places), last.in_image(places, rotation_deg)
     seen = (first.found.sample(first.found.clear, there) > 0.8) & (last.found.sample(last.found.clear, here) > 0.8)
@@ -75,6 +78,12 @@ def stretch(first: Crop, last: Crop, rotation_deg: float) -> float:
 def follows_pupil(first: Crop, last: Crop, rotation_deg: float) -> bool:
     change = dilation(last) - dilation(first)
     return bool(np.sign(change) * stretch(first, last, rotation_deg) > max(MIN_STRETCH, MIN_SHARE * abs(change)))
+
+
+def outer_stretch(first: Crop, last: Crop, rotation_deg: float) -> float:
+    """The share of the pupil's change that the pattern shows outside a lens's clear zone; 0 if that is too small."""
+    change = dilation(last) - dilation(first)
+    return stretch(first, last, rotation_deg, CLEAR_ZONE) / change if abs(change) >= AMPLE_CHANGE else 0.0
 
 
 def _least_squares(design: Array, wanted: Array, weights: Array) -> Array:

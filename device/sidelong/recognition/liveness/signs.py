@@ -1,6 +1,7 @@
 """Signs of life over time. Each follows one iris, and names the earlier frame at which the sign that it saw began."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import hypot, log
 
@@ -12,12 +13,13 @@ from sidelong.recognition.geometry.direction import angle_between_deg
 from sidelong.recognition.geometry.gaze import Gaze
 from sidelong.recognition.liveness import lids
 from sidelong.recognition.liveness.crop import Crop
-from sidelong.recognition.liveness.pupil import dilation, follows_pupil, gradual_change
+from sidelong.recognition.liveness.pupil import MIN_OUTER_SHARE, dilation, follows_pupil, gradual_change, outer_stretch
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.segmentation.ellipse import Ellipse
 
 REMEMBERED = 120  # frames
 MAX_UNLIKE, MAX_TURN_DEG = 0.2, 15.0  # between the frames of a change of pupil; the first is a log ratio
+MAX_LIMBUS_ERROR = 0.02  # by which those two frames' outlines may differ, as a log ratio
 CONFIRMATIONS = 2
 LONGEST_BLINK_S = 2.0
 OPEN, CLOSING = 0.95, 0.88  # as shares of the most iris that was lately in view
@@ -26,6 +28,8 @@ IN_PLACE = 0.4  # iris radii
 DEEP_DROP, SAME_PUPIL = 0.75, 0.05
 # A turn is several slips the same way, where a swap of two prints is one. 0.12 iris radii is about 4 degrees.
 MIN_SLIP, SLIPS, MIN_TURN_DEG = 0.12, 3, 5.0
+# A pupil that is painted on a ball stands 0.43 iris radii before the limbus. A real one is seen near its plane.
+MAX_PUPIL_HEIGHT, TURNING_RADIUS = 0.2, 1.75  # the second from the eye's centre to the limbus's plane
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,11 @@ class PupilChange:
         self._snapshots.append(snapshot)
         # A lowered lid shifts the outlines, which would put a step into the pupil's course at every blink.
         seen = [each for each in self._snapshots if log(snapshot.usable_share / each.usable_share) < MAX_UNLIKE]
-        start = gradual_change([dilation(each.crop) for each in seen], [_alike(each, snapshot) for each in seen])
+        # The limbus is soft, and each lamp's shading moves its outline. Its true size changes only with the distance.
+        errors = _off_trend([each.time_s for each in seen], [log(each.crop.eye.iris.major) for each in seen])
+        dilations = [dilation(each.crop) + error for each, error in zip(seen, errors, strict=True)]
+        alike = np.array([_alike(each, snapshot) for each in seen]) & (np.abs(errors - errors[-1]) < MAX_LIMBUS_ERROR)
+        start = gradual_change(dilations, alike.tolist())
         if start is None:
             return None
         first = seen[start]
@@ -58,11 +66,18 @@ class PupilChange:
         self._followed = self._followed + 1 if follows_pupil(first.crop, snapshot.crop, rotation_deg) else 0
         return first if self._followed >= CONFIRMATIONS else None
 
+    def stretches_outer_iris(self, first: Snapshot, last: Snapshot) -> bool:
+        """Whether the pattern moves with the pupil where a lens would cover it too."""
+        rotation_deg = self._matcher.compare(first.template, last.template).rotation_deg
+        return outer_stretch(first.crop, last.crop, rotation_deg) > MIN_OUTER_SHARE
+
 
 class Turn:
     def __init__(self) -> None:
         self._anchor: Snapshot | None = None  # the frame that the next slip is measured from
         self._starts: list[Snapshot] = []  # of the slips that went the same way
+        self._slips: list[float] = []  # the lengths of the last few
+        self._heights: list[float] = []  # of the pupil, from every turn so far
         self._heading = np.zeros(2)
 
     def add(self, snapshot: Snapshot) -> Snapshot | None:
@@ -80,9 +95,12 @@ class Turn:
             return None
         onwards = upper @ self._heading > 0.5 and not any(_same_place(start, anchor) for start in self._starts)
         self._starts, self._heading = [*self._starts[1 - SLIPS :], anchor] if onwards else [anchor], upper
+        self._slips = [*self._slips[1 - SLIPS :], _length(slips)]
         first = self._starts[0]
         turned = len(self._starts) == SLIPS and angle_between_deg(first.gaze.axis, snapshot.gaze.axis) > MIN_TURN_DEG
-        return first if turned else None
+        if turned:
+            self._heights.append(_pupil_height(first, snapshot, sum(self._slips)))
+        return first if turned and np.mean(self._heights) < MAX_PUPIL_HEIGHT else None
 
 
 class Blink:
@@ -121,6 +139,19 @@ class Blink:
         shares = np.array([snapshot.usable_share for snapshot in self._recent if snapshot.time_s > before.time_s])
         apart = np.minimum(before.usable_share - shares, np.abs(shares - self._lowered_share))
         return bool((apart > (1 - CLOSING) * before.usable_share).any())
+
+
+def _off_trend(times_s: Sequence[float], values: Sequence[float]) -> Array:
+    """Returns how far each value lies from the straight line through them all."""
+    times, centred = np.subtract(times_s, np.mean(times_s)), np.subtract(values, np.mean(values))
+    return centred - times * (times @ centred) / (times @ times + 1e-9)
+
+
+def _pupil_height(first: Snapshot, last: Snapshot, slip: float) -> float:
+    """How far before the limbus the pupil seems to lie, in iris radii, from how it moves within it during a turn."""
+    eyes = first.crop.eye, last.crop.eye
+    before, after = ((eye.pupil.centre - eye.iris.centre) / eye.iris.major for eye in eyes)
+    return float(np.linalg.norm(after - before)) / (slip / TURNING_RADIUS)
 
 
 def _length(slips: tuple[Array, Array]) -> float:

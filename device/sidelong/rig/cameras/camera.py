@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sidelong.arrays import Array
-from sidelong.errors import Unavailable
+from sidelong.errors import InputError, Unavailable
 from sidelong.validation import Strict
 
 NOMINAL_EXPOSURE_MS = 5.0
@@ -56,16 +56,17 @@ class Camera(Protocol):
     """The constructor opens the camera. After any error but `BadFrame`, it must be closed and reopened."""
 
     buffers: int  # frames that may have been taken before they are asked for; 0 if each is made on demand
-
-    @property
-    def fps(self) -> float | None:
-        """The actual frame rate, which may be below the requested one. None if the camera does not report it."""
+    fps: float | None  # the actual rate, which may be below the requested one; None if the camera does not report it
 
     def read(self) -> Array:
         """Returns the next frame in 8-bit grey. The caller owns the array."""
 
     def expose(self, exposure_ms: float) -> float | None:
         """Returns the exposure that the camera actually set, or None if it has no such control."""
+
+    def flash(self, line: int | str, on: bool) -> None:
+        """Makes one of the camera's output lines high during each exposure, or keeps it low."""
+        raise InputError('This camera has no output lines. Put the lamps on GPIO lines: [lamps] driver = "gpio"')
 
     def close(self) -> None: ...
 
@@ -80,6 +81,9 @@ class UprightCamera:
 
     def expose(self, exposure_ms: float) -> float | None:
         return self._camera.expose(exposure_ms)
+
+    def flash(self, line: int | str, on: bool) -> None:
+        self._camera.flash(line, on)
 
     def close(self) -> None:
         self._camera.close()

@@ -1,15 +1,17 @@
-"""Auto-exposure from the iris's brightness alone, ignoring skin, sclera and glints."""
+"""Auto-exposure from the iris's brightness, ignoring glints and the rest of the frame."""
 
 import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.recognition.encoding.illumination import CLEAR_PROBABILITY
 from sidelong.recognition.pipeline import Reading
+from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.rig.cameras.camera import ExposureConfig
 
 MIN_MS = 0.02
 SATURATED = 250
 DEADBAND = 1.15  # a ratio; each change discards the frames already buffered
+MAX_SURROUND = 200
 MAX_STEP = 2.0
 TIMEOUT_S = 2.0  # longer than a blink
 
@@ -18,6 +20,14 @@ def iris_level(reading: Reading) -> float | None:
     if reading.strip is None or not (clear := reading.strip.clear[::4, ::4] > CLEAR_PROBABILITY).any():
         return None
     return float(np.median(reading.strip.pixels[::4, ::4][clear]))
+
+
+def surround_level(config: ExposureConfig, image: Array, iris: Ellipse) -> float:
+    """Returns the brightness of the sclera and lids, scaled to reach the iris's target before they burn out."""
+    x, y = (
+        np.clip(iris.centre + 1.5 * (iris.points(64) - iris.centre), 0, np.subtract(image.shape[::-1], 1)).astype(int).T
+    )
+    return float(np.median(image[y, x])) * config.iris_level / MAX_SURROUND
 
 
 def _while_searching(config: ExposureConfig, exposure_ms: float, unseen_s: float, frame_level: float) -> float:

@@ -137,6 +137,23 @@ class GenicamCamera:
             exposure_us = self._set_number("ExposureTime", 1000 * exposure_ms)
         return None if exposure_us is None else exposure_us / 1000
 
+    def flash(self, line: int | str, on: bool) -> None:
+        name = line if isinstance(line, str) else f"Line{line}"
+        with self._translated():
+            lines = selector.symbolics if (selector := self._writable("LineSelector")) else ()
+            if name not in lines:
+                raise InputError(
+                    f"GenICam camera {self._serial} has no {name}. Its lines: {', '.join(lines) or 'none'}"
+                )
+            selector.value = name
+            for feature, value in (("LineMode", "Output"), ("LineInverter", False)):
+                if node := self._writable(feature):
+                    node.value = value
+            source = self._features.LineSource
+            # Not every camera has the standard's Off. A user output is low unless a program has set it.
+            off = next((each for each in source.symbolics if each.startswith(("Off", "UserOutput"))), "Off")
+            source.value = "ExposureActive" if on else off
+
     def close(self) -> None:
         with _opening:
             device = self._acquirer.device

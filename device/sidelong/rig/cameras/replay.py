@@ -8,14 +8,14 @@ import cv2
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.rig.cameras.camera import BadFrame
+from sidelong.rig.cameras.camera import BadFrame, Camera
 from sidelong.store.formats.frames import files_in, is_video, open_video, read_frames
 from sidelong.store.formats.images import FileFrame
 
 MAX_FPS = 1000  # a header may give its clock's rate in place of the frames'
 
 
-class ReplayCamera:
+class ReplayCamera(Camera):
     buffers = 0
 
     def __init__(self, source: Path, fps: float | None) -> None:

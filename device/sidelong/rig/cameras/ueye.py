@@ -23,7 +23,7 @@ class UeyeCamera:
             self._api = api = import_extra("pyueye.ueye", "ueye", "It also needs the IDS Software Suite.")
         if ini and not ini.is_file():
             raise InputError(f"There is no camera settings file {ini}")
-        self._serial = serial
+        self._serial, self._flashes = serial, False
         # Every camera leaves the factory with the same camera ID, so it is opened by its device ID.
         self._handle = api.HIDS(self._device_id() | api.IS_USE_DEVICE_ID)
         self._call("is_InitCamera", None)
@@ -59,7 +59,7 @@ class UeyeCamera:
         if ini:
             self._call("is_ParameterSet", api.IS_PARAMETERSET_CMD_LOAD_FILE, ctypes.create_unicode_buffer(str(ini)), 0)
         self._call("is_SetColorMode", api.IS_CM_MONO8)
-        self.fps = self._set_frame_rate(fps)
+        self.fps: float | None = self._set_frame_rate(fps)
         self._timeout_ms = round(1000 * frame_timeout_s(self.fps))
         area = api.IS_RECT()
         self._call("is_AOI", api.IS_AOI_IMAGE_GET_AOI, area, ctypes.sizeof(area))
@@ -134,6 +134,23 @@ class UeyeCamera:
         value = ctypes.c_double(exposure_ms)
         self._call("is_Exposure", self._api.IS_EXPOSURE_CMD_SET_EXPOSURE, value, ctypes.sizeof(value))
         return value.value
+
+    def flash(self, line: int | str, on: bool) -> None:
+        api, pin = self._api, self._api.IO_GPIO_CONFIGURATION()
+        if line not in (1, 2):
+            raise InputError(f"uEye camera {self._serial} has the output lines 1 and 2, not {line!r}")
+        pin.u32Gpio = api.IO_GPIO_1 if line == 1 else api.IO_GPIO_2
+        pin.u32Configuration, pin.u32State = api.IS_GPIO_FLASH if on else api.IS_GPIO_OUTPUT, 0
+        settings = {api.IS_IO_CMD_GPIOS_SET_CONFIGURATION: pin}
+        if not self._flashes:  # with no delay and a duration of 0, a flash lasts as long as the exposure
+            mode = ctypes.c_uint(api.IO_FLASH_MODE_FREERUN_HI_ACTIVE)
+            settings = {
+                api.IS_IO_CMD_FLASH_SET_MODE: mode,
+                api.IS_IO_CMD_FLASH_SET_PARAMS: api.IO_FLASH_PARAMS(),
+            } | settings
+        for command, value in settings.items():
+            self._call("is_IO", command, value, ctypes.sizeof(value))
+        self._flashes = True
 
     def close(self) -> None:
         self._undo.close()

@@ -6,6 +6,7 @@ import cv2
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError, Unavailable
+from sidelong.rig.cameras.camera import Camera
 
 BY_ID = Path("/dev/v4l/by-id")  # udev names each link usb-VENDOR_MODEL_SERIAL-video-index0
 MANUAL_EXPOSURE, NO_SUCH_CONTROL = 1, -1
@@ -22,7 +23,7 @@ def device_with_serial(serial: str) -> Path:
     raise Unavailable(f"No V4L2 camera has serial {serial}. Connected: {', '.join(links.values()) or 'none'}")
 
 
-class V4l2Camera:
+class V4l2Camera(Camera):
     """V4L2 drivers silently substitute the nearest supported setting, so each one is read back."""
 
     buffers = 4  # OpenCV's default

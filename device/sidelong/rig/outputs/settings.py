@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import AnyHttpUrl, Field, StrictInt, field_serializer, field_validator, model_validator
 
+from sidelong.rig.gpio import check_line
 from sidelong.rig.outputs.osdp import CARD_FORMATS, FormatName, OsdpReader
-from sidelong.rig.outputs.relay import Relay, check_line
+from sidelong.rig.outputs.relay import Relay
 from sidelong.rig.outputs.webhook import Webhook
 from sidelong.validation import Place, Strict
 

@@ -7,6 +7,7 @@ import json
 import socket
 import ssl
 import struct
+import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from sidelong.rig.outputs.output import MAX_MATCH_AGE_S, Grant
 from sidelong.store.files import read_text
 
 MIN_SECRET_BYTES = 16
+PROBE_S, PROBE_WHILE_DOWN_S = 30.0, 2.0  # between connections that send nothing
 
 
 def _read_secret(path: Path) -> bytes:
@@ -40,6 +42,9 @@ class Webhook:
 
     def __init__(self, url: str, secret_file: Path, ca_file: Path | None) -> None:
         self._url, self._secret = urlsplit(url), _read_secret(secret_file)
+        self._probe_at = 0.0
+        self._unreachable: str | None = None
+        self._refusal: str | None = None  # why the last match that reached the receiver was not taken
         try:
             self._tls = ssl.create_default_context(cafile=ca_file) if self._url.scheme == "https" else None
         except OSError as error:
@@ -73,21 +78,49 @@ class Webhook:
         }
 
     def send(self, grant: Grant) -> None:
+        """A failure concerns this grant, and `poll` reports it until the receiver has taken another."""
+        try:
+            with self._connected() as connection:
+                self._refusal = "The last match got no answer"
+                status = self._post(connection, grant)
+        except Unavailable as error:
+            self._probe_at, self._refusal = 0.0, self._refusal and str(error)
+            raise InputError(str(error)) from error
+        self._unreachable = self._refusal = None
+        if not 200 <= status < 300:
+            self._refusal = f"The webhook at {self._url.netloc} answered {status}"
+            raise InputError(self._refusal)
+
+    def _post(self, connection: HTTPConnection, grant: Grant) -> int:
         body = json.dumps(grant.event).encode()
         target = self._url._replace(scheme="", netloc="", fragment="").geturl()
-        with self._connected() as connection:
-            if (left_s := grant.deadline - time.monotonic()) <= 0:
-                raise Unavailable(f"The webhook at {self._url.netloc} took too long to connect")
-            # Otherwise the kernel would go on sending for minutes, and deliver it when a cut cable is back.
-            timeout = struct.pack("I", max(int(left_s * 1000), 1))
-            connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, timeout)
+        if (left_s := grant.deadline - time.monotonic()) <= 0:
+            raise TimeoutError("it took too long to connect")
+        # Otherwise the kernel would go on sending for minutes, and deliver it when a cut cable is back.
+        timeout = struct.pack("I", max(int(left_s * 1000), 1))
+        connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, timeout)
+        # A socket's time-out starts again with each byte, so an answer that drips would hold up the next match.
+        cut_off = threading.Timer(left_s, socket.socket.shutdown, (connection.sock, socket.SHUT_RD))
+        cut_off.start()
+        try:
             connection.request("POST", target, body, self._headers(body))
-            status = connection.getresponse().status
-        if not 200 <= status < 300:
-            raise Unavailable(f"The webhook at {self._url.netloc} answered {status}")
+            return connection.getresponse().status
+        except (OSError, HTTPException):
+            if time.monotonic() >= grant.deadline:
+                raise TimeoutError("timed out") from None
+            raise
+        finally:
+            cut_off.cancel()
 
-    def poll(self, station_ok: bool) -> None:
-        pass
+    def poll(self, station_ok: bool) -> str | None:
+        if time.monotonic() >= self._probe_at:
+            try:
+                self.check()
+                self._unreachable = None
+            except Unavailable as error:
+                self._unreachable = str(error)
+            self._probe_at = time.monotonic() + (PROBE_WHILE_DOWN_S if self._unreachable else PROBE_S)
+        return self._unreachable or self._refusal
 
     def close(self) -> None:
         pass

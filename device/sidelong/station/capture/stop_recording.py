@@ -167,6 +167,7 @@ class StopRecording:
             yaw_deg=round(gaze.yaw_deg, 2) if gaze else None,
             pitch_deg=round(gaze.pitch_deg, 2) if gaze else None,
             exposure_ms=observation.frame.exposure_ms,
+            lit_by=observation.frame.lighting.lamp,
             time=taken.isoformat(timespec="milliseconds"),
             quality={name: round(value, 4) for name, value in measures.items() if math.isfinite(value)},
             refused=refused,

@@ -1,18 +1,30 @@
-"""The cameras as an attempt sees them: one decides, and the other, if there is one, shows depth."""
+"""The rig as an attempt sees it: one camera decides, the other shows depth, and the lamps do as they are asked."""
 
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sidelong.recognition.decision.attempt import Attempt
+from sidelong.recognition.decision.liveness import Checks
+from sidelong.recognition.liveness.lamps import LampPlaces
 from sidelong.recognition.sample import Sample
 from sidelong.rig.seat import Seat
 from sidelong.rig.stages.arm import Arm
+from sidelong.station.live.config import AttemptConfig
 from sidelong.station.live.frame_loop import FrameLoop, Observation
 
 
 def _sample(observation: Observation) -> Sample:
-    frame = observation.frame
-    return Sample(observation.reading, frame_number=frame.number, time_s=frame.arrived, image=frame.image)
+    frame, (lamp, unpredictable) = observation.frame, observation.frame.lighting
+    return Sample(
+        observation.reading,
+        frame_number=frame.number,
+        time_s=frame.arrived,
+        image=frame.image,
+        lamp=lamp,
+        unpredictable=unpredictable,
+    )
 
 
 @dataclass(frozen=True)
@@ -20,23 +32,28 @@ class AttemptCameras:
     deciding: FrameLoop
     other: FrameLoop | None
     arm: Arm
-    fixed_apart_deg: float | None
+    config: AttemptConfig
+    lamps: LampPlaces  # as the frontal camera sees them
     seat: Seat | None  # of a virtual rig
 
     def samples(self, timeout_s: float, halt: threading.Event) -> Iterator[tuple[Sample, Sample | None]]:
-        for observation in self.deciding.observations(timeout_s, halt):
-            other = self.other.observation if self.other else None
-            yield _sample(observation), _sample(other) if other else None
+        return map(self.paired, self.deciding.observations(timeout_s, halt))
 
-    def apart_deg(self) -> float | None:
-        """None with one camera, and 0 if the angle is not known."""
-        if not self.other:
-            return None
-        if self.fixed_apart_deg is not None:
-            return self.fixed_apart_deg
-        return abs(self.seat.angle_deg if self.seat else self.arm.state().angle_deg or 0.0)
+    def paired(self, observation: Observation) -> tuple[Sample, Sample | None]:
+        other = self.other.observation if self.other else None
+        return _sample(observation), _sample(other) if other else None
 
-    def prompt(self, prompt: str | None) -> None:
-        """A simulated person cannot read the screen."""
-        if prompt and self.seat:
+    def checks(self) -> Checks:
+        """What the rig can see with its arm where it stands."""
+        arm_deg = self.seat.angle_deg if self.seat else self.arm.state().angle_deg or 0.0
+        camera_deg = arm_deg if self.deciding.name == "moving" else 0.0
+        apart_deg = (self.config.cameras_apart_deg or abs(arm_deg)) if self.other else None
+        return Checks(tuple((yaw + camera_deg, pitch) for yaw, pitch in self.lamps), apart_deg, self.config.attended)
+
+    def serve(self, attempt: Attempt | None) -> None:
+        """Gives an attempt the light that it asks for, and a simulated person, who cannot read, its prompt."""
+        check = attempt.liveness if attempt else None
+        challenge, visible = (check.wants_challenge, check.wants_light) if check else (False, False)
+        self.deciding.feed.lamps.request(time.monotonic(), challenge, visible)
+        if attempt and attempt.prompt and self.seat:
             self.seat.ask_to_blink()

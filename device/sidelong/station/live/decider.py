@@ -6,12 +6,19 @@ from dataclasses import asdict
 
 from sidelong.errors import InputError, Unavailable
 from sidelong.recognition.decision.attempt import LiveSettings
+from sidelong.recognition.decision.liveness import Checks
 from sidelong.rig.outputs.output import MAX_MATCH_AGE_S, Grant
 from sidelong.station.attempts import AttemptService, Enrolment, Request, Verdict
 from sidelong.station.events import Event, Events
 from sidelong.station.live.config import AttemptConfig
 from sidelong.station.live.throttle import HourlyCap, Throttle
 from sidelong.store.gallery.records import details_of
+
+CANNOT_TELL = "This rig cannot tell an eye from a video of it, so it accepts nobody"
+CANNOT_TELL_FIX = (
+    "Fit two lamps and name them under [lamps]; or set two cameras 10 degrees apart or more; "
+    "or, if a person watches every attempt, set attempt.attended = true. See docs/liveness.md."
+)
 
 
 class Decider:
@@ -21,21 +28,31 @@ class Decider:
         service: AttemptService,
         events: Events,
         grant: Callable[[Grant], None],
-        cameras_apart_deg: Callable[[], float | None],
-        clock: Callable[[], float] = time.monotonic,
+        checks: Callable[[], Checks],
+        clock: Callable[[], float] | None = None,
     ) -> None:
-        self.config, self.cameras_apart_deg = config, cameras_apart_deg
+        self.config, self.checks = config, checks
         self.matcher, self.impostors = service.matcher, service.impostors
-        self._service, self._events, self._grant, self._clock = service, events, grant, clock
+        self._service, self._events, self._grant, self._clock = service, events, grant, clock or time.monotonic
         self.throttle, self.cap = Throttle(self.matcher, config.free_failures), HourlyCap(config.failures_per_hour)
 
+    def _live(self, spacing_s: float = 0.0) -> LiveSettings:
+        if not (checks := self.checks()).sufficient:
+            raise Unavailable(f"{CANNOT_TELL}. {CANNOT_TELL_FIX}")
+        return LiveSettings(checks, self.config.frames, spacing_s)
+
+    def anyone_enrolled(self) -> bool:
+        """Until someone is, a hands-free station has nothing to decide."""
+        (search := self._service.gallery.search).refresh()
+        return search.count > 0
+
     def begin_enrolment(self, name: str, eye: str, afresh: bool, consent: str | None, actor: str) -> Request:
-        live = LiveSettings(self.config.frames, self.cameras_apart_deg())
+        live = self._live()
         details = details_of(consent=consent) if consent else None
         return self._service.begin_enrolment(name, [eye], actor, details, afresh, live)
 
     def begin_recognition(self, name: str | None, actor: str, spacing_s: float = 0.0) -> Request:
-        live = LiveSettings(self.config.frames, self.cameras_apart_deg(), spacing_s)
+        live = self._live(spacing_s)
         fmr = self.cap.fmr(self.config.fmr, self._clock())
         return self._service.begin_recognition(
             name, actor, fmr, live, lambda claim, probe: self.throttle.check(claim, probe, self._clock())

@@ -4,15 +4,18 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
+
+import cv2
 
 from sidelong.arrays import Array
 from sidelong.errors import Unavailable
+from sidelong.recognition.patterns.dark_frame import without_ambient_light
 from sidelong.recognition.pipeline import Pipeline, Reading
-from sidelong.rig.cameras.camera import Camera, CameraSettings
-from sidelong.rig.cameras.exposure import iris_level, next_exposure_ms
+from sidelong.rig.cameras.camera import CameraSettings
+from sidelong.rig.cameras.exposure import iris_level, next_exposure_ms, surround_level
 from sidelong.rig.cameras.feed import CameraFrame, Feed
 from sidelong.rig.newest import Newest
 from sidelong.station.events import Events
@@ -38,14 +41,14 @@ class FrameLoop:
         self,
         name: CameraName,
         config: CameraSettings,
-        opener: Callable[[], Camera],
+        feed: Feed,
         pipeline: Pipeline,
         pattern: PatternLearner,
         events: Events,
     ) -> None:
         self.name, self.config, self._pipeline, self._events = name, config, pipeline, events
         self.pattern = pattern
-        self.feed = Feed(opener, config.fps, config.exposure.ms)
+        self.feed = feed
         self.recent: tuple[Observation, ...] = ()
         self.read = self.dropped = 0
         self.ticked = self._iris_seen = time.monotonic()
@@ -73,16 +76,18 @@ class FrameLoop:
         while not stop.is_set():
             if newer := self.feed.newest.after(frame, TICK_S):
                 self.dropped += newer.number - (frame.number if frame else 0) - 1
-                self._look(frame := newer)
+                self.look(frame := newer)
             if told != (fault := self.fault):
                 self._events.publish("camera", "fault" if fault else "back", camera=self.name, detail=fault)
                 told, self.recent = fault, ()
             if not self._error:  # a back end that stays broken starves the watchdog, as only a restart can mend it
                 self.ticked = time.monotonic()
 
-    def _look(self, frame: CameraFrame) -> None:
-        before, watch = self.recent[-1].reading if self.recent else None, Stopwatch()
+    def look(self, frame: CameraFrame) -> None:
+        before, watch, raw = self.recent[-1].reading if self.recent else None, Stopwatch(), frame.image
         try:
+            if frame.dark is not None:
+                frame = replace(frame, image=without_ambient_light(raw, frame.dark))
             reading = self._pipeline.read_next(self.pattern.removed_from(frame.image), before, watch)
         except Exception as error:  # the loop must outlive a frame that it cannot read
             if not self._error:
@@ -92,15 +97,21 @@ class FrameLoop:
         observation, now = Observation(frame, reading, watch.timings_ms()), time.monotonic()
         self._error, self.read, self.recent = None, self.read + 1, (*self.recent[1 - RECENT :], observation)
         self._ends.append(now)
+        self.feed.lamps.see(now, frame.lighting.lamp, reading.geometry is not None, reading.template is not None)
         self._newest.put(observation)
         if frame.exposure_ms is not None:
-            if (level := iris_level(reading)) is not None:
-                self._iris_seen = now
-            wanted = next_exposure_ms(
-                self.config.exposure, frame.exposure_ms, level, now - self._iris_seen, frame.image
-            )
-            if wanted != frame.exposure_ms:
-                self.feed.wanted_exposure_ms = wanted
+            self._adjust_exposure(frame.exposure_ms, observation, raw, now)
+
+    def _adjust_exposure(self, exposure_ms: float, observation: Observation, raw: Array, now: float) -> None:
+        config, eye, lamps = self.config.exposure, observation.reading.geometry, self.feed.lamps
+        if (level := iris_level(observation.reading)) is not None:
+            self._iris_seen = now
+            if observation.frame.dark is not None:  # the room's light fills the sensor too
+                level *= cv2.mean(raw)[0] / max(cv2.mean(observation.frame.image)[0], 1)
+            if eye and lamps.count and not lamps.capturing():  # the lamps' shading must show round the iris
+                level = max(level, surround_level(config, raw, eye.iris))
+        if (wanted := next_exposure_ms(config, exposure_ms, level, now - self._iris_seen, raw)) != exposure_ms:
+            self.feed.wanted_exposure_ms = wanted
 
     def observations(self, timeout_s: float, halt: threading.Event) -> Iterator[Observation]:
         """Those certainly taken from now on, until `halt` is set or the time is up. Raises if it ends on a fault."""

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from sidelong.errors import InputError, Unavailable
-from sidelong.recognition.liveness.gates import ATTACKS, NO_SIGN_OF_LIFE
+from sidelong.recognition.decision.liveness import NOT_LIVE
+from sidelong.recognition.liveness.gates import ATTACKS
 from sidelong.station.attempts import Request
 from sidelong.station.live.decider import Decider
 from sidelong.station.live.throttle import TooSoon
@@ -15,7 +16,7 @@ SPACING_S = 0.19
 RETRY_S = 1.0  # after a fault
 GLANCE_S = 1.0  # an eye that leaves sooner, having shown nothing, was passing by
 # Refusals that the audit trail should show. The dots of a print are often taken for a pattern of the camera's.
-SUSPICIOUS = (*ATTACKS, NO_SIGN_OF_LIFE.reason, "camera_pattern")
+SUSPICIOUS = (*ATTACKS, NOT_LIVE, "camera_pattern")
 
 
 class HandsFree:
@@ -24,9 +25,8 @@ class HandsFree:
         self.request: Request | None = None
         self._visit: Visit | None = None
         self._began_s = self._seen_s = 0.0  # the attempt's first and latest frames with an eye
-        self._apart_deg = decider.cameras_apart_deg()
-        self._last_match: Visit | None = None  # unless someone else has been decided on since
-        self._last_match_seen_s = 0.0
+        self._admitted: Visit | None = None  # the last to open the door, unless the seat has been empty since
+        self._eye_s = 0.0  # when an eye was last in view
 
     def add(self, step: Step, paused: bool = False) -> None:
         """While `paused`, the rig is in other use."""
@@ -34,12 +34,15 @@ class HandsFree:
         if self._visit and (visit is not self._visit or paused):
             self._guarded(self._visit, now, self._cut_short)
         self._visit = visit
+        if step.sample.reading.geometry:
+            if now - self._eye_s >= self._config.gone_s:
+                self._admitted = None
+            self._eye_s = now
         if visit and not (paused or visit.decided or now < visit.resume_s):
             self._guarded(visit, now, lambda *_: self._feed(visit, step))
-        if visit and visit.decided:
-            self._last_match = visit if visit.person else None
-            if step.sample.reading.geometry:
-                self._last_match_seen_s = now
+        # Enrolling opened nothing, so it counts only until another eye is decided on.
+        if visit and visit.decided and (visit.person or (self._admitted and self._admitted.enrolled)):
+            self._admitted = visit if visit.person else None
 
     def _guarded(self, visit: Visit, now: float, work: Callable[[Visit, float], None]) -> None:
         """A fault or a wait does not use up the visit: it is reported once, and the eye is tried again."""
@@ -58,22 +61,19 @@ class HandsFree:
 
     def _feed(self, visit: Visit, step: Step) -> None:
         reading, now = step.sample.reading, step.sample.time_s
-        if self.request and not self.request.attempt.used and self._apart_deg != self._decider.cameras_apart_deg():
+        attempt = self.request.attempt if self.request else None
+        if attempt and attempt.live and not attempt.used and attempt.live.checks != self._decider.checks():
             self.request = None  # the arm has moved, and liveness depends on its angle
         suspicious = reading.refusal and reading.refusal.reason in SUSPICIOUS
-        if not (self.request or reading.template or suspicious):
+        if not (self.request or ((reading.template or suspicious) and self._decider.anyone_enrolled())):
             return  # the attempt's time starts when there is something to judge
         request = self.request or self._begin(now)
         self._seen_s = now if reading.geometry or suspicious else self._seen_s
-        done, lasted_s = request.attempt.add_frame(step.sample, step.other), now - self._began_s
-        attack = (refusal := request.attempt.refusal) and refusal.reason in ATTACKS
-        if done or lasted_s >= self._config.seconds or (attack and lasted_s >= GLANCE_S and not visit.reported):
+        if request.attempt.add_frame(step.sample, step.other) or now - self._began_s >= self._config.seconds:
             self._finish(visit, request, now)
-            if attack:
-                self._begin(now).attempt.continue_from(request.attempt)
 
     def _begin(self, now: float) -> Request:
-        self._began_s, self._apart_deg = now, self._decider.cameras_apart_deg()
+        self._began_s = now
         self.request = self._decider.begin_recognition(None, ACTOR, SPACING_S)
         return self.request
 
@@ -84,15 +84,18 @@ class HandsFree:
 
     def _finish(self, visit: Visit, request: Request, now: float) -> None:
         refusal = request.attempt.refusal
-        if earlier := self._same_stay(visit, request):
+        if earlier := self._same_stay(request):
             visit.verdict, visit.verdict_s, visit.person = earlier.verdict, earlier.verdict_s, earlier.person
             visit.decided = True
-        elif request.attempt.used or (refusal and refusal.reason in SUSPICIOUS and not visit.reported):
+        elif (
+            request.attempt.done
+            or request.attempt.used
+            or (refusal and refusal.reason in SUSPICIOUS and not visit.reported)
+        ):
             visit.note(self._decider.finish(request, self._stopped)[1], now)
         self.request = None
 
-    def _same_stay(self, visit: Visit, request: Request) -> Visit | None:
+    def _same_stay(self, request: Request) -> Visit | None:
         """Returns the visit before, if this is the same person and they never left: their other eye, for instance."""
-        earlier, match = self._last_match, request.attempt.match
-        stayed = visit.began_s - self._last_match_seen_s < self._config.gone_s
-        return earlier if stayed and earlier and match and match.person == earlier.person else None
+        earlier, match = self._admitted, request.attempt.match
+        return earlier if earlier and match and match.person == earlier.person else None

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from sidelong.errors import InputError, Unavailable
 from sidelong.rig.outputs.output import Grant, Output
 from sidelong.rig.outputs.settings import OutputConfig
-from sidelong.station.events import Events
+from sidelong.station.events import Event, Events
 
 log = logging.getLogger(__name__)
 POLL_S, RETRY_S = 0.02, 0.5
@@ -25,10 +25,19 @@ def named(configs: Sequence[OutputConfig]) -> dict[str, OutputConfig]:
 
 
 class OutputLoop:
-    def __init__(self, name: str, config: OutputConfig, events: Events, station_ok: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        name: str,
+        config: OutputConfig,
+        events: Events,
+        station_ok: Callable[[], bool],
+        audit_failure: Callable[[Grant, str], None] = lambda *_: None,
+    ) -> None:
         self.name, self.config, self._events, self._station_ok = name, config, events, station_ok
         self.fault: str | None = None
         self.last_failure: str | None = None  # why the latest match was not sent, if it was not
+        self.last_grant: int | None = None  # that match's event
+        self._audit_failure = audit_failure
         self._grants: SimpleQueue[Grant] = SimpleQueue()
 
     def offer(self, grant: Grant) -> None:
@@ -82,9 +91,10 @@ class OutputLoop:
                 self._report(grant, self.fault or TOO_LATE)
 
     def _report(self, grant: Grant, failure: str | None) -> None:
-        self.last_failure = failure
+        self.last_failure, self.last_grant = failure, grant.event["id"]
         if failure:
             log.error("The %s output did not act on a match: %s", self.name, failure)
+            self._audit_failure(grant, self.name)
         outcome = "failed" if failure else "sent"
         self._events.publish("output", outcome, output=self.name, event=grant.event["id"], detail=failure)
 
@@ -93,3 +103,9 @@ class OutputLoop:
             log.warning("The %s output: %s", self.name, fault or "ready")
             self._events.publish("output", "fault" if fault else "back", output=self.name, detail=fault)
         self.fault = fault
+
+
+def delivered(outputs: Sequence[OutputLoop], match: Event) -> bool | None:
+    """Whether a match has reached an output; None while one is still trying. With no outputs, none can fail."""
+    failures = [output.last_failure for output in outputs if output.last_grant == match["id"]]
+    return True if not outputs or not all(failures) else False if len(failures) == len(outputs) else None

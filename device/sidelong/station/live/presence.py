@@ -6,13 +6,14 @@ import threading
 import time
 
 from sidelong.recognition.encoding.template import Template
+from sidelong.recognition.quality.gates import NO_EYE
 from sidelong.recognition.sample import Sample
 from sidelong.station.attempts import Request
 from sidelong.station.events import Event
 from sidelong.station.live.cameras import AttemptCameras
 from sidelong.station.live.decider import Decider
 from sidelong.station.live.hands_free import HandsFree
-from sidelong.station.live.tracker import Tracker, Visit
+from sidelong.station.live.tracker import BLINK_S, Tracker, Visit
 from sidelong.station.rig_lock import RigLock
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ class Presence:
         self._tracker = Tracker(decider.matcher, decider.config.gone_s)
         self._hands_free = HandsFree(decider, stopping.is_set) if decider.config.start == "presence" else None
         self._eyeless: Visit | None = None  # holds the result of a request that saw no iris
+        self._unchanged_s = 0.0  # when the camera last showed what that request saw
         self._lock = threading.Lock()
         self.busy_since = math.inf
         self.fault: str | None = None
@@ -34,7 +36,7 @@ class Presence:
             self.busy_since = time.monotonic()
             try:
                 with self._lock:
-                    self._add(sample, other)
+                    self.add(sample, other)
                 self.fault = None
             except Exception as error:  # the loop must outlive a frame that it cannot use
                 if not self.fault:
@@ -42,18 +44,27 @@ class Presence:
                 self.fault = f"A visit could not be followed: {error}"
             self.busy_since = math.inf
 
-    def _add(self, sample: Sample, other: Sample | None) -> None:
+    def add(self, sample: Sample, other: Sample | None) -> None:
         now, visit = sample.time_s, self._tracker.visit
         self._decider.throttle.forget_old(now)
-        if sample.reading.template:
-            self._eyeless = None
+        if self._eyeless and self._eyeless.verdict:
+            self._follow_eyeless(self._eyeless.verdict, sample)
         if not (self._hands_free or (visit and now < max(visit.verdict_s + VERDICT_S, visit.wait_until_s))):
             return self._tracker.begin(None)  # nothing on show depends on who is there
         for step in self._tracker.add(sample, other):
             if self._hands_free:
                 self._hands_free.add(step, paused=self._rig_lock.doing is not None)
-        if request := self.request:
-            self._cameras.prompt(request.attempt.prompt)
+        if self._hands_free and not self._rig_lock.doing:
+            self._cameras.serve(self.request.attempt if self.request else None)
+
+    def _follow_eyeless(self, verdict: Event, sample: Sample) -> None:
+        """Ends a verdict that has no iris to follow, once the seat has filled or emptied or an iris can be read."""
+        refusal = sample.reading.refusal
+        was_empty = (verdict.get("refusal") or {}).get("reason", NO_EYE.reason) == NO_EYE.reason
+        if refusal and was_empty == (refusal.reason == NO_EYE.reason):
+            self._unchanged_s = sample.time_s
+        elif not refusal or sample.time_s - self._unchanged_s > BLINK_S:
+            self._eyeless = None
 
     def settle(self, event: Event, eye: Template | None, wait_s: float = 0.0) -> None:
         """Makes the result of a request that of the visit, so that being enrolled does not also open the door."""
@@ -61,7 +72,7 @@ class Presence:
         visit = Visit(now, resume_s=now + wait_s, wait_until_s=now + wait_s)
         visit.note(event, now)
         if not eye:
-            self._eyeless = visit
+            self._eyeless, self._unchanged_s = visit, now
             return
         visit.see(eye)
         with self._lock:

@@ -49,7 +49,7 @@ class LiveRequests:
                     seen = sample.reading.template or seen
                     if request.attempt.add_frame(sample, other):
                         break
-                    self._cameras.prompt(request.attempt.prompt)
+                    self._cameras.serve(request.attempt)
                 result, event = self._decider.finish(request, halt.is_set)
                 self._presence.settle(event, [seen, *request.attempt.templates][-1])
                 return result
@@ -59,3 +59,4 @@ class LiveRequests:
                 raise
             finally:
                 self._request = None
+                self._cameras.serve(None)

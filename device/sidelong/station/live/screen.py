@@ -18,6 +18,8 @@ TEXTS = {
     "down": "Move down",
     "look": "Look towards the camera",
     "open_wider": "Open your eye wider",
+    "too_dark": "Too dark. Come closer",
+    "glare": "Tilt your head, or take off your glasses",
     "blink": "Blink, please",
     "hold": "Hold still",
     "ready": "Ready",
@@ -32,6 +34,8 @@ TEXTS = {
 }
 BY_REFUSAL = {
     "too_small": "closer",
+    "too_dark": "too_dark",
+    "glare": "glare",
     "too_turned": "look",
     "occluded": "open_wider",
     "too_little_detail": "open_wider",

@@ -15,6 +15,7 @@ from sidelong.station.health import Health
 from sidelong.station.live import screen
 from sidelong.station.live.cameras import AttemptCameras
 from sidelong.station.live.frame_loop import FrameLoop, Observation
+from sidelong.station.live.outputs import delivered
 from sidelong.station.live.pictures import LIVE_WIDTH, Kind, data_url, picture_of
 from sidelong.station.live.presence import Presence
 from sidelong.station.live.requests import LiveRequests
@@ -30,6 +31,7 @@ class Live:
     attempts: LiveRequests
     presence: Presence
     screen_config: screen.ScreenConfig
+    screen_is_lamp: bool
     rig_lock: RigLock
     events: Events
     health: Health
@@ -60,7 +62,8 @@ class Live:
             "virtual": seat and seat.sitting.model_dump(),
             "cameras": {frame_loop.name: frame_loop.figures() for frame_loop in self.frame_loops},
             "attempt": self.attempts.progress,
-            "verdict": self.presence.verdict,
+            "verdict": (verdict := self.presence.verdict),
+            "delivered": delivered(self.health.outputs, verdict) if verdict and verdict.get("match") else None,
             "hands_free": self.presence.hands_free,
             "wait_s": self.presence.wait_s,
             "problems": self.health.problems(),
@@ -81,8 +84,9 @@ class Live:
         return {
             "show": show,
             "text": config.text(show, self.presence.wait_s),
-            "result": verdict["id"] if verdict and result else None,
+            "result": verdict["id"] if verdict and result not in (None, "hold") else None,
             "picture": data_url(picture_of(observation, "plain", LIVE_WIDTH)),
+            "bright": self.screen_is_lamp and self.deciding.feed.lamps.visible,
             "language": config.language,
             "sound": config.sound,
             "unavailable_text": config.text("unavailable", 0),
@@ -92,6 +96,8 @@ class Live:
         request = self.attempts.current
         if self.rig_lock.doing or (request and request.attempt.prompt):
             return None
+        if verdict.get("match") and not (sent := delivered(self.health.outputs, verdict)):
+            return "hold" if sent is None else "unavailable"
         return screen.result(verdict) if observation.reading.geometry or verdict.get("frames") else None
 
     def _instruction(self, observation: Observation) -> str:

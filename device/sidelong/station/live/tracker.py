@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sidelong.recognition.decision.enrolment import templates_of
 from sidelong.recognition.decision.threshold import LENIENT_FMR, same_eye
 from sidelong.recognition.encoding.template import Template
+from sidelong.recognition.liveness.gates import ATTACKS
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.sample import Sample
 from sidelong.station.events import Event
@@ -30,8 +31,10 @@ class Visit:
     verdict: Event | None = None
     verdict_s: float = -math.inf
     decided: bool = False
+    attacked: bool = False  # the refusal lasts for the visit, or an attack could retry until it passed
     person: str | None = None  # who was matched or enrolled
-    reported: bool = False  # something short of a decision: an attack, a wait or a fault
+    enrolled: bool = False
+    reported: bool = False  # something short of a decision: no sign of life, a wait or a fault
     resume_s: float = -math.inf  # no attempt begins before this
     wait_until_s: float = -math.inf  # the same, if the cause is this eye's failures
 
@@ -47,7 +50,9 @@ class Visit:
 
     def note(self, event: Event, now: float) -> None:
         self.verdict, self.verdict_s = event, now
-        self.decided, self.reported = event["outcome"] in FINAL, True
+        self.attacked = (event.get("refusal") or {}).get("reason") in ATTACKS
+        self.decided, self.reported = event["outcome"] in FINAL or self.attacked, True
+        self.enrolled = event["outcome"] == "enrolled"
         self.person = event["person"] if event["outcome"] in ("match", "enrolled") else None
 
 
@@ -69,9 +74,9 @@ class Tracker:
 
     @property
     def in_view(self) -> Visit | None:
-        """The visit, while what the camera shows is its eye."""
+        """The visit, while the camera shows its eye. One frame that does not match may just be a poor one."""
         since = self._unconfirmed_since
-        doubt = any(sample.reading.template for sample, _ in self._held) or (since and self._now - since > BLINK_S)
+        doubt = len(templates_of([sample for sample, _ in self._held])) > 1 or (since and self._now - since > BLINK_S)
         return None if doubt else self.visit
 
     def begin(self, visit: Visit | None) -> None:
@@ -102,10 +107,10 @@ class Tracker:
 
     def _is_own(self, visit: Visit, sample: Sample) -> bool:
         reading = sample.reading
-        if not visit.views:  # what was refused without a template is not the usable iris that follows it
-            return reading.geometry is not None and not (reading.template and visit.reported)
+        if not visit.views:  # a frame that is refused does not say whose iris it shows
+            return reading.geometry is not None
         if sample.attack:
-            return not visit.decided
+            return visit.attacked or not visit.decided
         return bool(same_eye(self._matcher, visit.views, templates_of([sample]), LENIENT_FMR))
 
     def _check_for_change(self) -> Iterator[Step]:

@@ -43,6 +43,7 @@ class StoredFrame(Strict):
     yaw_deg: float | None  # None in a refused frame that shows no eye
     pitch_deg: float | None
     exposure_ms: float | None
+    lit_by: int | None = None  # which of the rig's switched lamps, from 0
     time: str  # ISO 8601, UTC
     quality: dict[str, float]
     refused: str | None = None  # the reason
@@ -100,7 +101,7 @@ class Label(Strict):
 
 
 class Session(Label):
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     id: str
     consent: SessionConsent
     frames: int

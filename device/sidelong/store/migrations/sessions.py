@@ -25,7 +25,7 @@ class _SessionListFormat1(BaseModel):
 
 
 def upgrade_session(record: Document) -> Document:
-    """Format 2 only added optional keys, and keeps an unfinished retake apart from the takes that it will replace.
+    """Formats 2 and 3 only added optional keys, and keep an unfinished retake apart from the takes that it replaces.
 
     In format 1 each new take pushed out the oldest. 0.3.0 saved such a stop unchanged, so it occurs in format 2 too.
     """
@@ -35,7 +35,7 @@ def upgrade_session(record: Document) -> Document:
     for stop in session.stops:
         if stop.retake is None and stop.owed and (not_yet_replaced := len(stop.takes) + stop.owed - session.frames) > 0:
             stop.retake = stop.takes[not_yet_replaced:]
-    return session.model_dump() | {"format": 2}
+    return session.model_dump() | {"format": 3}
 
 
 def upgrade_session_list(listed: Document, current_labels: Callable[[list[str]], list[Any]]) -> Document:

@@ -22,6 +22,7 @@ function play(tone) {
 
 function show(screen) {
   showPicture($("mirror"), screen.picture);
+  document.documentElement.classList.toggle("bright", Boolean(screen.bright)); // to make the pupil shrink
   if (screen.show !== coming.show) coming = { show: screen.show, since: performance.now() };
   const urgent = screen.result || shown.result || !screen.picture || !shown.show;
   if (!urgent && performance.now() - coming.since < STEADY_MS) return;

@@ -72,9 +72,11 @@ export function verdictIn(parent, hint) {
     const advice = state.reading?.refusal?.advice;
     const { attempt, verdict, wait_s } = state;
     if (wait_s && !state.busy) return show(`Wait ${wait_s} s`, "This eye has failed too many times in a row.", "bad");
+    if (verdict?.match && state.delivered === false) return show("⚠ Matched, but not let in", `${verdict.name}: no output took the match.`, "bad");
     if (verdict && verdict.id > outdated && verdict.outcome !== "throttled") return show(...describeVerdict(verdict));
     if (attempt?.prompt) return show("Blink, please", "To show that the eye is alive.");
     if (attempt) return show("Reading…", advice ?? "Hold still.", "", attempt.frames / attempt.of);
+    if (state.problems.length) return show("⚠ Not ready", state.problems[0], "bad");
     show(state.reading?.usable ? "Iris in view" : "Waiting for an eye", advice ?? (state.hands_free ? "Whoever steps up is identified, once." : hint));
   };
 }

@@ -9,6 +9,8 @@ let meters = [];
 let known = null; // the name last enrolled or verified here
 let work = Promise.resolve();
 let waiting = 0;
+let stops = 0; // presses of Stop, each of which also cancels the attempts that are waiting
+$("stop").addEventListener("click", () => (stops += 1));
 const pressed = new Set(); // the kinds of attempt that are under way or waiting
 
 function meter({ measure, limit, is_floor }) {
@@ -43,6 +45,7 @@ function showSeat(seat) {
   $("virtual-subject").value = seat.subject;
   $("virtual-eye").value = seat.eye;
   $("virtual-presentation").value = seat.presentation;
+  $("virtual-sunlit").checked = seat.sunlit;
   $("virtual-angle").value = seat.angle_deg;
   say($("virtual-degrees"), degrees(seat.angle_deg));
 }
@@ -73,7 +76,9 @@ $("attempt").onsubmit = action(async ({ submitter: { value: kind } }) => {
   const name = $("attempt-name").value, eye = $("attempt-eye").value;
   if (pressed.has(kind)) return;
   pressed.add(kind);
+  const stopsBefore = stops;
   const result = await enqueue(async () => {
+    if (stops > stopsBefore) return null;
     const body = kind === "enroll" ? await enrolmentOf(name, eye) : { verify: { name } }[kind];
     return body === null ? null : attemptOrWait(kind, body);
   }).finally(() => pressed.delete(kind));
@@ -82,10 +87,13 @@ $("attempt").onsubmit = action(async ({ submitter: { value: kind } }) => {
 
 $("virtual-angle").oninput = () => say($("virtual-degrees"), degrees(Number($("virtual-angle").value)));
 $("virtual-eye").onchange = () => ($("attempt-eye").value = $("virtual-eye").value);
-$("virtual").onchange = action(() => enqueue(async () => {
+$("virtual").onchange = action(() => enqueue(changeSeat.bind(null, stops)));
+
+async function changeSeat(stopsBefore) {
   if (waiting - pressed.size > 1) return; // a later change is waiting, and will send the controls as they then stand
   const subject = Number($("virtual-subject").value);
-  const shown = { eye: $("virtual-eye").value, presentation: $("virtual-presentation").value };
+  const shown = { eye: $("virtual-eye").value, presentation: $("virtual-presentation").value, sunlit: $("virtual-sunlit").checked };
   await request("PUT", "virtual", { subject, angle_deg: Number($("virtual-angle").value), ...shown });
-  if (subject && $("virtual-again").checked && known === $("attempt-name").value && !pressed.size) await attemptOrWait("verify", { name: known });
-}));
+  const again = $("virtual-again").checked && known === $("attempt-name").value && !pressed.size && stops === stopsBefore;
+  if (subject && again) await attemptOrWait("verify", { name: known });
+}

@@ -1,0 +1,113 @@
+"""Judges whether an eye is here now: by glints that follow the lamps, or by the depth that two cameras see."""
+
+from collections import deque
+
+import numpy as np
+
+from sidelong.arrays import Array
+from sidelong.recognition.decision.threshold import same_eye
+from sidelong.recognition.geometry.direction import angle_between_deg
+from sidelong.recognition.geometry.gaze import Gaze
+from sidelong.recognition.liveness.crop import Crop
+from sidelong.recognition.liveness.depth import measure_depth
+from sidelong.recognition.liveness.gates import SHOW_YOUR_EYE, TAKE_IT_OUT
+from sidelong.recognition.liveness.lamps import Glints, LampPlaces, glint_offsets, shading_relief
+from sidelong.recognition.liveness.signs import Snapshot
+from sidelong.recognition.matching.match import Matcher
+from sidelong.recognition.quality.gates import Gate, Refusal
+
+MAX_GUESS_PROBABILITY = 1e-3  # for a whole attempt
+SHADING = Gate("artificial", "shading_relief", 0.012, True, SHOW_YOUR_EYE)
+SHADED_FRAMES = 12  # that are compared. Fewer may show relief, but cannot show that there is none
+
+RELIEF = Gate("artificial", "relief", 0.12, True, SHOW_YOUR_EYE)
+RELIEF_PER_PARALLAX = 0.18  # cameras further apart see more of it
+# The cornea's top stands 2.5 mm over the limbus, and a lens's pattern about 1 mm over the pupil.
+PUPIL_HEIGHT = Gate("artificial", "pupil_height_mm", 1.6, False, SHOW_YOUR_EYE)
+PATTERN_HEIGHT = Gate("patterned_lens", "pattern_height_mm", 0.6, False, TAKE_IT_OUT)
+MIN_APART_DEG = 10.0  # between two cameras, for them to see depth
+MIN_SEEN_APART_DEG = 15.0  # where the rig does not give the angle, and two estimates of the gaze have to
+# The cameras are not synchronised, so a blink in a video can make one pair differ as if it had depth.
+PAIRS, MIN_SOLID_PAIRS, SOLID_MAJORITY = 8, 3, 0.7
+
+
+class LampChallenge:
+    """Follows a run of frames whose glints all show the lamp that was lit.
+
+    A frame that cannot be read ends the run as a wrong one does, or covering a lamp would hide the wrong guesses.
+    The nth run may be guessed with 1 / (n (n + 1)) of the attempt's probability, and those shares add up to 1.
+    """
+
+    def __init__(self, lamps: LampPlaces) -> None:
+        self._offsets, self._runs = glint_offsets(lamps), 0
+        self._centre: Array | None = None  # of the cornea's curvature, while a run lasts
+        self._odds = 1  # against guessing the run so far
+        self._shaded: deque[tuple[Snapshot, int]] = deque(maxlen=SHADED_FRAMES)
+        self.refusal: Refusal | None = None
+
+    def restart(self) -> None:
+        self._centre, self._odds = None, 1
+        self._shaded.clear()
+
+    def follows(self, crop: Crop, gaze: Gaze, lamp: int, unpredictable: bool) -> bool:
+        """Whether this frame continues the run, or at least starts one."""
+        glints = Glints(crop)
+        if self._centre is not None:
+            self._runs += self._odds == 1 and unpredictable  # its first guess
+            if (seen := glints.lamp_seen(self._offsets, self._centre)) and seen[0] == lamp:
+                self._centre, self._odds = seen[1], self._odds * (len(self._offsets) if unpredictable else 1)
+                return True
+        started = self._centre is None
+        self.restart()
+        # This looks only where the lit lamp's glint should be, so it is no evidence.
+        self._centre = glints.centre_for(self._offsets[lamp], gaze)
+        return started and self._centre is not None
+
+    @property
+    def is_long_enough(self) -> bool:
+        return self._odds * MAX_GUESS_PROBABILITY >= max(self._runs * (self._runs + 1), 1)
+
+    def add(self, snapshot: Snapshot, lamp: int) -> Snapshot | None:
+        """Takes a usable frame of the run. Once the run is long enough and shows relief, returns one of its first."""
+        self._shaded.append((snapshot, lamp))
+        if not self.is_long_enough:
+            return None
+        relief = shading_relief([each.crop for each, _ in self._shaded], [lamp for _, lamp in self._shaded])
+        if relief is not None and not SHADING.passes(relief) and len(self._shaded) == SHADED_FRAMES:
+            self.refusal = SHADING.refuse(relief)  # real glints on a flat picture, as from a clear dome over it
+        return self._shaded[0][0] if relief is not None and SHADING.passes(relief) else None
+
+
+class Stereo:
+    """Judges the depth that two cameras see in one iris, over several pairs of frames."""
+
+    def __init__(self, matcher: Matcher, apart_deg: float) -> None:
+        self._matcher, self._apart_deg = matcher, apart_deg
+        self._pairs: deque[tuple[Snapshot, Refusal | None]] = deque(maxlen=PAIRS)
+
+    def add(self, snapshot: Snapshot, other: Snapshot) -> bool:
+        """Whether the pair could be measured."""
+        axes, apart_deg = (snapshot.gaze.axis, other.gaze.axis), self._apart_deg
+        if apart_deg < MIN_APART_DEG and (apart_deg := angle_between_deg(*axes)) < MIN_SEEN_APART_DEG:
+            return False
+        if not same_eye(self._matcher, [snapshot.template], [other.template]):
+            return False
+        rotation_deg = self._matcher.compare(snapshot.template, other.template).rotation_deg
+        parallax = float(np.sin(np.radians(min(apart_deg, 90))) / (axes[0][2] * axes[1][2]))
+        if not (depth := measure_depth(snapshot.crop, other.crop, rotation_deg, parallax)):
+            return False
+        relief = RELIEF._replace(limit=round(RELIEF.limit + RELIEF_PER_PARALLAX * min(parallax, 1), 2))
+        values = ((gate, getattr(depth, gate.measure)) for gate in (relief, PATTERN_HEIGHT, PUPIL_HEIGHT))
+        self._pairs.append((snapshot, next((gate.refuse(v) for gate, v in values if not gate.passes(v)), None)))
+        return True
+
+    @property
+    def solid(self) -> Snapshot | None:
+        """Once enough pairs have shown a solid eye, the first of them."""
+        solid = [snapshot for snapshot, refusal in self._pairs if not refusal]
+        return solid[0] if len(solid) >= max(MIN_SOLID_PAIRS, SOLID_MAJORITY * len(self._pairs)) else None
+
+    @property
+    def refusal(self) -> Refusal | None:
+        refusals = [refusal for _, refusal in self._pairs if refusal]
+        return refusals[-1] if len(refusals) >= SOLID_MAJORITY * PAIRS else None
