@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.ndimage import convolve, map_coordinates
+from scipy.ndimage import map_coordinates
 
 from sidelong.recognition.geometry import cornea
 from sidelong.recognition.segmentation.contours import HARMONICS, oblateness
@@ -194,25 +194,6 @@ def rings(image, found, eye):
     spokes = along(greys[5:], 3)[:, ::4][:, clear[7:-2, ::4].all(0)]
     width = np.median((spokes[-1] - spokes.min(0)) / ((spokes[2:] - spokes[:-2]).max(0) / 0.05))
     return np.array(zones), width, np.ptp(greys[18:].reshape(5, -1, 8).mean((0, 2)))
-
-
-def surround_agreement(first, second):
-    """Of two surrounds' samples on the same pixels."""
-    both = first * second != 0
-    grids = np.array([first, second], float) * both
-
-    def near(values, side):
-        sums, counts = (convolve(each, np.ones((side, side)), mode="constant")[both] for each in (values, 1.0 * both))
-        return sums / counts
-
-    def moments(samples):
-        a, b = np.clip(samples, -1.5, 1.5)
-        return np.mean(a * b), a @ b / np.sqrt((a @ a) * (b @ b))
-
-    samples, energy = grids[:, both], near(np.square(grids).sum(0), 5)
-    a, b = samples[:, energy >= np.quantile(energy, 0.75)]
-    fine = 1.5 * (samples - [near(grid, 3) for grid in grids])
-    return *moments(samples), *moments(fine), 2 * (a @ b) / (a @ a + b @ b)
 
 
 def slopes(small):

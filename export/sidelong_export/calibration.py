@@ -17,14 +17,17 @@ from sidelong.recognition.decision.calibration import fit_alignment_gain, fit_ca
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.matching.match import Matcher, Stack
 from sidelong.recognition.pipeline import Pipeline
+from sidelong_export.control_fit import fit_controls, outcomes
+from sidelong_export.control_trials import eyes_to_flaw, trials_of
 from sidelong_export.drafts import write_index
-from sidelong_export.impostors import Impostors, TemplateKind, exact_bundle, kinds_of, read_halves, set_name
+from sidelong_export.impostors import Impostors, TemplateKind, exact_bundle, kinds_of, read_halves, set_name, split_rows
 
 TESTED_SETTINGS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 # Of each half of a set: for the default pipeline's encoders, for the other pipelines, and for the gain.
 MAX_PAIRS, RESEARCH_PAIRS, GAIN_PAIRS = 100_000, 12_000, 5_000
 SAME_EYE_SCORE = 10.0  # a dozen spreads past any working pipeline's impostors
 MAX_DUPLICATE_SHARE = 0.1  # of the subjects; past it the camera is at fault, not the labels
+MIN_FLAWED_EYES = 60  # to fit the controls on, in all sets together; with fewer they stay as they are
 UNFITTED = Calibration(4.0, 0.5)
 
 
@@ -80,7 +83,7 @@ def _fit(kind: TemplateKind, sets: Sequence[Impostors], before: Calibration) -> 
 
 
 def _test(matcher: Matcher, name: str, held_out: Impostors) -> dict[str, Any]:
-    """Counts false matches at each setting with the real matcher. Raises if there are clearly too many."""
+    """Counts false matches at each setting, without the controls. Raises if there are clearly too many."""
     distances = matcher.measure(matcher.stack(held_out.templates), held_out.first, held_out.second)[0]
     counts = {setting: int((distances <= threshold_for(setting)).sum()) for setting in TESTED_SETTINGS}
     for setting, count in counts.items():
@@ -125,4 +128,22 @@ def calibrate(draft: Path, strangers: CalibrationSets, jobs: int | None) -> None
     index.calibration_report = {name: tests[kind] for name, kind in (named | earlier).items()}
     for entry, kind in zip(index.earlier_encoders, earlier.values(), strict=True):
         entry.calibration = fitted[kind]
+    write_index(draft, index)
+    _calibrate_controls(draft, strangers, jobs)
+
+
+def _calibrate_controls(draft: Path, sets: CalibrationSets, jobs: int | None) -> None:
+    """Fits the controls to the new calibration on the same subjects, and reports on the others under other flaws."""
+    index, matcher = read_index(draft), Pipeline(exact_bundle(draft)).matcher
+    splits = [split_rows(manifest, sets.images) for manifest in sets.manifests]
+    fit, held_out = ([[row for row in rows if row.subject in names[k::2]] for rows, names in splits] for k in (0, 1))
+    if sum(len(eyes_to_flaw(rows)) for rows in fit) < MIN_FLAWED_EYES:
+        warn(f"The controls stay as they were: fitting them takes {2 * MIN_FLAWED_EYES} eyes with two images each")
+        index.controls_report = None
+    else:
+        trials = [trial for seed, rows in enumerate(fit) for trial in trials_of(draft, matcher, rows, seed, jobs)]
+        index.controls, index.controls_report = fit_controls(trials, index.controls), []
+        for seed, (manifest, rows) in enumerate(zip(sets.manifests, held_out, strict=True), len(fit)):
+            trials = trials_of(draft, matcher, rows, seed, jobs)
+            index.controls_report += outcomes(set_name(manifest), trials, index.controls)
     write_index(draft, index)

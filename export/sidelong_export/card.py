@@ -1,5 +1,6 @@
 """A bundle's model card."""
 
+from collections import defaultdict
 from dataclasses import astuple
 from typing import Any
 
@@ -67,7 +68,29 @@ def calibration_tables(index: BundleIndex) -> str:
                 for name in (index.encoding, *earlier)
                 for test in tests.get(name, [])
             ),
+            _control_tables(index),
         ]
+    )
+
+
+def _control_tables(index: BundleIndex) -> str:
+    controls = vars(index.controls)
+    text = "\nThe controls:\n\n" + _row("", *(f"`{name}`" for name in controls)) + _row(*["---"] * (1 + len(controls)))
+    text += "".join(_row(key, *(vars(each)[key] for each in controls.values())) for key in ("allowance", "slope"))
+    if not (report := index.controls_report):
+        return text
+    sets, cells = list(dict.fromkeys(each["set"] for each in report)), defaultdict[str, dict[str, str]](dict)
+    for each in report:
+        # The older formats are shown for what they alone change. `bundle.json` has the rest.
+        if (version := each["template_format"]) == 3 or each["flaw"] in ("", "blinds" if version == 2 else "dirt"):
+            name = ", ".join(filter(None, (each["who"], each["flaw"], version < 3 and f"template format {version}")))
+            cells[name][each["set"]] = "{without:,} > {matched:,} of {pairs:,}".format(**each)
+    return (
+        f"{text}\nPairs of the other half that match at the default threshold, without the controls > with them. "
+        "The flaws are simulated, and drawn anew for each half of each set.\n\n"
+        + _row("pairs", *sets)
+        + _row(*["---"] * (1 + len(sets)))
+        + "".join(_row(name, *(cells[name].get(each, "") for each in sets)) for name in sorted(cells))
     )
 
 

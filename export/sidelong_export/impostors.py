@@ -95,13 +95,18 @@ def set_name(manifest: Path) -> str:
     return path.parent.name if path.name == NAME else path.name
 
 
+def split_rows(manifest: Path, images: int) -> tuple[list[Row], list[str]]:
+    """Returns a sample of the live images, and their subjects. The even ones are to fit on, and the odd to test on."""
+    rows = [row for row in read_manifest(manifest) if row.presentation == "live"]
+    rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:images]]
+    return rows, sorted({row.subject for row in rows}, key=lambda subject: digest(subject.encode()))
+
+
 def read_halves(
     folder: Path, manifest: Path, images: int, jobs: int | None
 ) -> dict[TemplateKind, tuple[Impostors, Impostors]]:
     """Splits the subjects in two, and returns each kind's impostor pairs to fit on and to test on."""
-    rows = [row for row in read_manifest(manifest) if row.presentation == "live"]
-    rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:images]]
-    subjects = sorted({row.subject for row in rows}, key=lambda subject: digest(subject.encode()))
+    rows, subjects = split_rows(manifest, images)
     too_few = InputError(
         f"{manifest} must give usable images of {MIN_SUBJECTS} or more people, and {MIN_PAIRS} pairs of them "
         "in each half: name a larger set, or check that the networks find its eyes"

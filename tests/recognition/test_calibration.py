@@ -73,8 +73,10 @@ def test_a_bundle_of_format_1_gives_the_distances_that_it_always_gave():
     assert distances == pytest.approx([0.53667, 0.5, 0.36868, 0.07750], abs=1e-4)
 
 
-def test_a_stored_bundle_of_format_2_matches_what_one_of_format_1_enrolled():
-    old, new = (Pipeline(load_bundle(STORED / name)) for name in ("bundle-1", "bundle-2"))
+@pytest.mark.parametrize("later", ["bundle-2", "bundle-3"])
+def test_a_stored_bundle_matches_what_one_of_format_1_enrolled(later):
+    old, new = (Pipeline(load_bundle(STORED / name)) for name in ("bundle-1", later))
+    assert old.matcher.controls and new.matcher.controls
     enrolled, probe = [old.read(picture(person).image).template for person in (1, 2)], new.read(picture(1, 1).image)
     owner, stranger = new.matcher.against(enrolled, probe.template)
     assert probe.template.encoder != enrolled[0].encoder and owner.distance < threshold_for() < stranger.distance

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from eyes import picture
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.surround import DETAIL, UNIT, surround_of
-from sidelong.recognition.matching.shared_pattern import shared_pattern
+from sidelong.recognition.matching.controls import shared_surround
 from sidelong.recognition.patterns import spectrum
 from sidelong.recognition.patterns.cleaning import without_stripes
 from sidelong.recognition.patterns.spectrum import MIN_DETAIL, SIDE, TILE, TILE_TAPER, WINDOW_TAPER, measure_stripes
@@ -106,6 +106,8 @@ def test_strangers_behind_the_same_dirt_do_not_match_even_on_the_same_pixels(pip
     templates = [pipeline.read(through(dirt, person, pupil_radius_mm=2.0)).template for person in (2, 3, 4)]
     assert closest(pipeline, [replace(each, surround=None) for each in templates]) < THRESHOLD
     assert closest(pipeline, templates) > threshold_for(1e-4)
+    as_0_2_0_stored_it = replace(templates[0], surround=None)
+    assert min(each.distance for each in pipeline.matcher.against(templates[1:], as_0_2_0_stored_it)) > THRESHOLD
     owner = pipeline.read(through(dirt, 2, 1, at=(140, 130))).template
     assert pipeline.matcher.compare(templates[0], owner).distance < THRESHOLD
 
@@ -113,15 +115,15 @@ def test_strangers_behind_the_same_dirt_do_not_match_even_on_the_same_pixels(pip
 def test_a_face_that_keeps_still_before_a_noisy_camera_is_not_taken_for_dirt(pipeline):
     rng, image = np.random.default_rng(0), picture(1).image
     first, second = (pipeline.read(np.clip(rng.normal(image, 6), 0, 255).astype(np.uint8)).template for _ in range(2))
-    assert shared_pattern(first.surround, second.surround)[0] < 0.05
+    assert pipeline.matcher.compare(first, second).distance < threshold_for(1e-12)
 
 
 def test_surrounds_of_different_steps_are_compared_on_the_pixels_that_they_share(pipeline):
     dirt = CameraFlaw("dirt", 4, 3)
     images = through(dirt, 2, iris_px=135), through(dirt, 3, iris_px=170)
     small, large = (surround_of(image, pipeline.read(image).geometry) for image in images)
-    assert small.step != large.step and shared_pattern(small, large) == shared_pattern(large, small)
-    assert shared_pattern(small, large)[0] > 0.2 > 0.1 > shared_pattern(small, replace(large, corner=(9, 1)))[0]
+    assert small.step != large.step and shared_surround(small, large) == shared_surround(large, small)
+    assert shared_surround(small, large) > 0.4 > 0.2 > shared_surround(small, replace(large, corner=(9, 1)))
 
 
 def test_a_surround_is_local_contrast_outside_the_iris_and_is_stored_whole(pipeline):

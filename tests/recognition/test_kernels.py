@@ -23,14 +23,12 @@ from sidelong.recognition.encoding.illumination import (
     normalised_contrast,
 )
 from sidelong.recognition.encoding.loops import box_means, packed_signs, subtract_fitted
-from sidelong.recognition.encoding.surround import UNIT, Surround
 from sidelong.recognition.encoding.template import Code
 from sidelong.recognition.geometry.unwrap import Strip, trace, unwrap
 from sidelong.recognition.liveness.appearance import read_rings
 from sidelong.recognition.matching import sketch
 from sidelong.recognition.matching.alignment import aligned_onto, laid_out
 from sidelong.recognition.matching.match import Stack
-from sidelong.recognition.matching.shared_pattern import busy_correlation, common_samples, finest_detail, moments
 from sidelong.recognition.patterns.slow_wave import slopes_of
 from sidelong.recognition.segmentation.contours import refine
 from sidelong.recognition.segmentation.ellipse import Ellipse
@@ -119,21 +117,6 @@ def test_a_rotation_is_measured_to_a_fifth_of_a_degree(pipeline, template, degre
     rotated = cv2.warpAffine(image, rotation, image.shape[::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     found = pipeline.matcher.compare(template(1), pipeline.read(rotated).template)
     assert found.rotation_deg == pytest.approx(degrees, abs=0.2)
-
-
-@given(seeds, st.integers(12, 128), st.integers(12, 128))
-def test_the_agreement_of_two_surrounds(seed, rows, columns):
-    rng = np.random.default_rng(seed)
-    common, *own = rng.normal(0, 4, (3, rows, columns)) * np.linspace(0.5, 2, columns)
-    details = ((common + own) * (rng.random((2, rows, columns)) > 0.2)).astype(np.int8)
-    samples = common_samples(*(Surround((0, 0, 1), 2, (5, 7), detail) for detail in details))
-    count = np.count_nonzero(present := samples[0] != 0)
-    found = (
-        *moments(samples, count),
-        *moments(finest_detail(samples, present), count),
-        busy_correlation(samples, present),
-    )
-    assert found == pytest.approx(plain.surround_agreement(*details / UNIT), abs=0.01)
 
 
 def test_the_slopes_in_which_a_slow_wave_is_looked_for(view):

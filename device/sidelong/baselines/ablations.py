@@ -44,7 +44,8 @@ class AblatedPipeline(Pipeline):
     def __init__(self, bundle: Bundle, name: str, liveness: bool = True) -> None:
         self._name, self._ablation = name, ABLATIONS[name]
         super().__init__(bundle, liveness=liveness)
-        self.matcher = replace(self.matcher, local=self._ablation.local)
+        controls = bundle.controls if name == bundle.encoding else None  # they are fitted for that encoding alone
+        self.matcher = replace(self.matcher, local=self._ablation.local, controls=controls)
 
     def _guesses(self, eye: EyeGeometry, gaze: Gaze) -> Guesses:
         return self._ablation.guesses(eye, gaze)

@@ -27,6 +27,7 @@ def compare(
         figures = f"distance {result.distance:.3f}, threshold {result.threshold:.3f}"
         turn = f"turned {round(result.rotation_deg, 1) + 0:.1f} degrees"
         lines = [f"Same eye ({figures}, {turn})" if result else f"No match ({figures})"]
+        lines += [result.hint.advice] if result.hint else []
         status = Status.DONE if result else Status.NO_MATCH
         for samples, closest in zip(inputs, result.readings, strict=True):
             lines += [f"Closest: {sample.name}" for sample in samples if len(samples) > 1 and sample.reading is closest]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sidelong.errors import InputError
 from sidelong.inference import onnx_runtime
-from sidelong.inference.calibration import Calibration
+from sidelong.inference.calibration import Calibration, Controls
 from sidelong.inference.graphs import BundleIndex, EarlierEncoder, read_index
 from sidelong.inference.network import BackendError, Network
 from sidelong.inference.tensor_rt import open_gpu
@@ -27,6 +27,7 @@ class Bundle:
     encoder_hash: str  # of its FP32 graph, in whichever precision it runs
     encoding: str  # the one used unless a pipeline names another
     calibration: dict[str, Calibration]  # by pipeline
+    controls: Controls
     earlier_encoders: tuple[tuple[EarlierEncoder, Network], ...]
     folder: Path
     backend: str  # for display: the back end, the device and the precision
@@ -81,6 +82,7 @@ def _bundle(index: BundleIndex, networks: Mapping[str, Network], backend: str, f
         encoder_hash=index.hashes["encoder"]["fp32"],
         encoding=index.encoding,
         calibration=index.calibration,
+        controls=index.controls,
         earlier_encoders=tuple((entry, network_of(entry)) for entry in index.earlier_encoders),
         folder=index.folder,
         backend=backend,

@@ -20,3 +20,26 @@ class Calibration:
     tail_slope: Annotated[float, Field(gt=0)] = 2.5
     # What impostors gain from alignment for each e-fold of iris in common.
     alignment_gain: float = 0.8
+
+
+@dataclass(frozen=True, config=ConfigDict(allow_inf_nan=False, extra="forbid"))
+class Control:
+    """Turns one control's measure into the correlation that a pair of codes loses."""
+
+    allowance: Annotated[float, Field(ge=0)]  # a measure up to this costs nothing
+    slope: Annotated[float, Field(ge=0)]  # the cost of each unit past it
+
+
+@dataclass(frozen=True, config=ConfigDict(extra="forbid"))
+class Controls:
+    """recognition/matching/controls.py says what each one measures."""
+
+    rays: Control
+    streaks: Control
+    sectors: Control
+    rings: Control
+    surround: Control
+    pupil: Control
+    # Where only one of the two templates has that part.
+    one_surround: Control
+    one_pupil: Control

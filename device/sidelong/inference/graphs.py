@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from sidelong.errors import InputError
-from sidelong.inference.calibration import Calibration
+from sidelong.inference.calibration import Calibration, Controls
 from sidelong.store.migrations.bundles import upgrade_bundle
 from sidelong.validation import read_json
 
@@ -50,12 +50,14 @@ class EarlierEncoder(BaseModel):
 
 
 class BundleIndex(BaseModel):
-    format: Literal[2]
+    format: Literal[3]
     encoding: str
     calibration: dict[str, Calibration]  # by pipeline
+    controls: Controls
     networks: _NetworkEntries
     earlier_encoders: list[EarlierEncoder] = []  # the latest first
     calibration_report: dict[str, Any] | None = None
+    controls_report: list[dict[str, Any]] | None = None
     checks: dict[str, Any] | None = None
     folder: Path = Field(Path(), exclude=True)
 

@@ -1,6 +1,6 @@
 """Turns one image into a template, stage by stage. The library, commands, station and evaluation all use this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -62,7 +62,8 @@ class Pipeline:
         """Without `liveness`, an image of a print or a patterned lens gets a template too."""
         self.liveness, self._bundle, self._encoders = liveness, bundle, self._encoders_of(bundle)
         own, *earlier = self._encoders
-        self.matcher = Matcher(own.name, own.calibration, earlier={kept.name: kept.calibration for kept in earlier})
+        calibrations = {kept.name: kept.calibration for kept in earlier}
+        self.matcher = Matcher(own.name, own.calibration, earlier=calibrations, controls=bundle.controls)
 
     def _encoders_of(self, bundle: Bundle) -> list[Encoder]:
         """The encoder whose templates are stored, then the bundle's earlier ones."""
@@ -113,6 +114,10 @@ class Pipeline:
         gaze = gaze_from_outlines(eye := EyeGeometry(pupil, iris, pupil.points(RAYS)))
         guesses = self._guesses(eye, gaze)
         return self._encoded(cleaned, Sampler(cleaned.image, iris), found, eye, gaze, guesses)
+
+    def encode(self, strips: Sequence[Strip], gaze: Gaze) -> Template:
+        """Encodes strips that are already unwrapped. No gate judges them."""
+        return encode(self._encoders, strips, gaze)[0]
 
     def _encoded(
         self,

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sidelong.recognition.decision.attempt import Attempt, Candidates, Reference
+from sidelong.recognition.orientation import Hint, orientation_hint
 from sidelong.recognition.pipeline import Pipeline, Reading
 from sidelong.recognition.quality.gates import Refusal
 from sidelong.recognition.sample import Sample
@@ -25,6 +26,7 @@ class Result:
     frame_numbers: tuple[int | None, int | None]
     liveness_checked: bool
     source: str = "file"  # so nothing shows that the person is here and alive
+    hint: Hint | None = None  # if there is no match only because one image is mirrored or upside down
 
     def __bool__(self) -> bool:
         return self.match
@@ -36,7 +38,8 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """As plain data, for JSON."""
         figures = {key: value for key, value in vars(self).items() if key != "readings"}
-        return figures | {"refusals": [reading.refusal and asdict(reading.refusal) for reading in self.readings]}
+        refusals = [reading.refusal and asdict(reading.refusal) for reading in self.readings]
+        return figures | {"refusals": refusals, "hint": self.hint and asdict(self.hint)}
 
 
 def compare_samples(pipeline: Pipeline, firsts: Sequence[Sample], seconds: Sequence[Sample], fmr: float) -> Result:
@@ -44,8 +47,11 @@ def compare_samples(pipeline: Pipeline, firsts: Sequence[Sample], seconds: Seque
     enrolment = Attempt(pipeline.matcher).add_recording(firsts)
     references = [Reference("", "", template, view=index) for index, template in enumerate(enrolment.templates)]
     attempt = Attempt(pipeline.matcher, Candidates.of(references), fmr).add_recording(seconds, try_all=True)
+    hint = None
     if closest := attempt.closest:
         first, second = enrolment.used[int(closest.reference.view)], closest.sample
+        if not attempt.match:
+            hint = orientation_hint(pipeline, closest.reference.template, second.reading, fmr)
     else:
         first, second = _best(enrolment, firsts), _best(attempt, seconds)
     return Result(
@@ -56,6 +62,7 @@ def compare_samples(pipeline: Pipeline, firsts: Sequence[Sample], seconds: Seque
         eyes=(first.eye or None, second.eye or None),
         frame_numbers=(first.frame_number, second.frame_number),
         liveness_checked=pipeline.liveness,
+        hint=hint,
     )
 
 

@@ -10,7 +10,12 @@ from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration
 from sidelong.inference.network import Network
 from sidelong.recognition.encoding.gabor import gabor_features, wideband_features
-from sidelong.recognition.encoding.illumination import NormalisedContrast, blurred_around, normalised_contrast
+from sidelong.recognition.encoding.illumination import (
+    NormalisedContrast,
+    blurred_around,
+    normalised_contrast,
+    without_rays,
+)
 from sidelong.recognition.encoding.loops import packed_signs
 from sidelong.recognition.encoding.template import CELL_BITS, CODE_COLUMNS, CODE_ROWS, Code, LazyTemplates, Template
 from sidelong.recognition.geometry.gaze import Gaze
@@ -20,6 +25,9 @@ from sidelong.recognition.segmentation.framing import run_network
 
 # Raise this with any change to the unwrapping, the illumination or the filters that makes old codes fit new ones worse.
 REVISION = 1
+# Rays over an iris make its code repeat itself. A code past this redundancy is made again without them, and the new one
+# is kept if it holds this many times the information. docs/controls.md gives both figures for real irises.
+RAYS_REDUNDANCY, RAYS_GAIN = 12.0, 1.4
 
 Part = Callable[[NormalisedContrast], Array]  # gives one plane: CELL_BITS features x CODE_ROWS x CODE_COLUMNS
 
@@ -94,10 +102,16 @@ def encode(encoders: Sequence[Encoder], strips: Sequence[Strip], gaze: Gaze) -> 
     The other encoders' templates are its `earlier` ones.
     """
 
-    def codes(encoder: Encoder) -> tuple[Code, ...]:
-        return tuple(map(encoder, encoder.contrast_maps(strips)))
-
     (own, *others), angles = encoders, (gaze.yaw_deg, gaze.pitch_deg)
-    earlier = LazyTemplates(lambda: (Template(each.name, codes(each), *angles) for each in others)) if others else ()
-    contrast_maps = own.contrast_maps(strips)
-    return Template(own.name, tuple(map(own, contrast_maps)), *angles, earlier), contrast_maps[0]
+    codes = tuple(map(own, contrast_maps := own.contrast_maps(strips)))
+    if codes[0].redundancy > RAYS_REDUNDANCY:
+        cleaned = [without_rays(strip) for strip in strips]
+        again = tuple(map(own, cleaned_maps := own.contrast_maps(cleaned)))
+        if again[0].information > RAYS_GAIN * codes[0].information:
+            strips, codes, contrast_maps = cleaned, again, cleaned_maps
+
+    def template_by(encoder: Encoder) -> Template:
+        return Template(encoder.name, tuple(map(encoder, encoder.contrast_maps(strips))), *angles)
+
+    earlier = LazyTemplates(lambda: map(template_by, others)) if others else ()
+    return Template(own.name, codes, *angles, earlier), contrast_maps[0]

@@ -21,4 +21,5 @@ def fuse(templates: list[Template], aligned_onto: Callable[[Code, Template], Arr
     earlier = LazyTemplates(
         lambda: (fuse(list(kinds), aligned_onto) for kinds in zip(*(t.earlier for t in templates), strict=True))
     )
-    return replace(templates[0], codes=(Code.from_words(*fused),), earlier=earlier)
+    doubtful = any(template.doubtful for template in templates)
+    return replace(templates[0], codes=(Code.from_words(*fused),), earlier=earlier, doubtful=doubtful)

@@ -5,7 +5,7 @@
 3. Mask outliers, repeat step 2 without them, and divide by a robust standard deviation.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -27,6 +27,7 @@ SHADOW_BLURS = (6.0, 3.0), (2.5, 1.1)  # a shadow is modelled as the blurred occ
 SHADOW_COLUMNS = 10.0  # the sigma over which a shadow's depth is fitted
 SHADOW_RIDGE = 0.003  # regularises that depth towards 0 far from any occlusion
 MAX_RIM_SHADOW = 0.22  # a cell deeper in the narrow rim is masked
+RAY_ROWS = 6.0  # the sigma along the radius over which a ray is estimated
 
 
 @dataclass(frozen=True)
@@ -83,3 +84,12 @@ class _MaskedFit:
         for shadow in shadows:
             subtract_fitted(detail, shadow, self.mask, gaussian_taps(SHADOW_COLUMNS), SHADOW_RIDGE)
         return detail
+
+
+def without_rays(strip: Strip) -> Strip:
+    """Divides out whatever runs unchanged from the pupil to the limbus. That includes the iris's own long furrows."""
+    for _ in range(2):  # strong rays are clipped in the contrast map, so one pass leaves some
+        found = normalised_contrast(strip)
+        values, weight = (cv2.GaussianBlur(each, (1, 0), 1, sigmaY=RAY_ROWS) for each in (found.values, found.usable))
+        strip = replace(strip, pixels=(strip.pixels + 10) * np.exp(-found.contrast * values / (weight + 1e-3)) - 10)
+    return strip

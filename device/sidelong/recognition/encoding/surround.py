@@ -1,4 +1,4 @@
-"""Samples the fine detail just outside an iris, at fixed pixels. Matching uses it to detect a camera's own pattern."""
+"""Samples the fine detail just outside an iris and inside its pupil, for the controls in matching/controls.py."""
 
 import math
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.recognition.encoding.illumination import MEDIAN_TO_SIGMA
 from sidelong.recognition.encoding.loops import box_means, squared_levels
-from sidelong.recognition.native.filters import median
+from sidelong.recognition.native.filters import gaussian_taps, median, symmetric_filter
 from sidelong.recognition.segmentation.contours import EyeGeometry
 from sidelong.recognition.segmentation.ellipse import Ellipse
 
@@ -22,15 +22,23 @@ MAX_SIDE = 128  # samples
 MIN_INSIDE = 8  # samples
 SATURATED = 250
 
+# The pupil's samples lie on a square round the iris's centre, as a reflection moves with the eye.
+PUPIL_SIDE, PUPIL_STEP = 64, 0.025  # samples, and iris radii between them
+PUPIL_BLUR = 1.4  # samples: the sigma of the local mean that is subtracted
+PUPIL_MARGIN = 2.0  # samples to each side of the pupil's edge that are left out
+PUPIL_UNIT = 16  # stored levels for the iris's own spread, which is also the most
+GLINT_HALO = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+
 
 @dataclass(frozen=True, eq=False)
 class Surround:
-    """Local contrast in a ring round the iris. It holds no brightness, and nothing of the iris itself."""
+    """Local contrast round the iris and in its pupil. It holds no brightness, and nothing of the iris itself."""
 
     place: tuple[float, float, float]  # x, y and radius in pixels of the circle where the iris's pattern is richest
     step: int  # pixels between samples, which lie on its multiples
     corner: tuple[int, int]  # of the first sample, in steps from the frame's corner: x, y
     detail: Array = field(repr=False)  # int8, in UNITs; 0 where there is no sample, and never 0 elsewhere
+    pupil: Array | None = field(default=None, repr=False)  # the same in PUPIL_UNITs; None in templates of 0.3.0
 
 
 def surround_of(image: Array, eye: EyeGeometry) -> Surround | None:
@@ -58,8 +66,40 @@ def surround_of(image: Array, eye: EyeGeometry) -> Surround | None:
     in_iris = (level < INSIDE**2) & (from_pupil > (pupil.major + large) ** 2)
     if np.count_nonzero(in_iris) < MIN_INSIDE:
         return None
-    spread = MEDIAN_TO_SIGMA * median(sizes := np.abs(contrast), in_iris) + 1e-3
-    levels = np.rint(sizes * (UNIT / spread)).clip(1, MAX_LEVEL) * np.sign(contrast)
-    detail = levels.astype(np.int8) * ((level > INNER**2) & (level < OUTER**2) & (brightness < SATURATED))
+    spread = MEDIAN_TO_SIGMA * median(np.abs(contrast), in_iris) + 1e-3
+    detail = _levels(contrast * (UNIT / spread), MAX_LEVEL) * (
+        (level > INNER**2) & (level < OUTER**2) & (brightness < SATURATED)
+    )
     place = (pupil.x + iris.x) / 2, (pupil.y + iris.y) / 2, 0.6 * pupil.major + 0.4 * iris.major
-    return Surround(place, step, (left // step, top // step), detail)
+    return Surround(place, step, (left // step, top // step), detail, _pupil_detail(image, eye))
+
+
+def _pupil_detail(image: Array, eye: EyeGeometry) -> Array:
+    """A reflection adds the same grey levels to pupil and iris. Glints are left out, as every image has them."""
+    iris, shape, step = eye.iris, (PUPIL_SIDE, PUPIL_SIDE), PUPIL_STEP * eye.iris.major
+    side = max(round(PUPIL_SIDE * step), 1)
+    pixels = cv2.getRectSubPix(image, (side, side), (iris.x, iris.y), patchType=cv2.CV_32F)
+    grey = cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA)
+    left, top = iris.centre - (PUPIL_SIDE - 1) / 2 * step
+
+    def within(outline: Ellipse, margin: float) -> Array:
+        major, minor = (max(axis + margin * step, 1e-3) ** -2 for axis in (outline.major, outline.minor))
+        inverse_square = Ellipse(0, 0, major, minor, outline.angle_deg).matrix
+        return squared_levels(shape, step, outline.x - left, outline.y - top, inverse_square) < 1
+
+    def detail_in(region: Array) -> Array:
+        taps = gaussian_taps(PUPIL_BLUR)
+        return grey - symmetric_filter(grey * region, taps, taps) / (symmetric_filter(region, taps, taps) + 1e-6)
+
+    in_iris = within(iris, -3 * PUPIL_MARGIN) & ~within(eye.pupil, 2 * PUPIL_MARGIN)
+    in_iris[: PUPIL_SIDE // 3] = False  # where the upper lid is
+    spread = MEDIAN_TO_SIGMA * median(np.abs(detail_in(in_iris)), in_iris) + 0.05
+    in_pupil = within(eye.pupil, -PUPIL_MARGIN)
+    glints = in_pupil & (grey > median(grey, in_iris))
+    in_pupil &= cv2.dilate(glints.view(np.uint8), GLINT_HALO) == 0
+    return _levels(detail_in(in_pupil) * (PUPIL_UNIT / spread), PUPIL_UNIT) * in_pupil
+
+
+def _levels(values: Array, limit: int) -> Array:
+    """Rounds to whole numbers other than 0, which stands for no sample."""
+    return np.copysign(np.rint(np.abs(values)).clip(1, limit), values).astype(np.int8)

@@ -71,7 +71,8 @@ class Template:
     def encoded_by(self, encoder: str) -> Template | None:
         if encoder == self.encoder:
             return self
-        return next((replace(kind, surround=self.surround) for kind in self.earlier if kind.encoder == encoder), None)
+        kind = next((kind for kind in self.earlier if kind.encoder == encoder), None)
+        return kind and replace(kind, surround=self.surround, doubtful=self.doubtful)
 
 
 class LazyTemplates:

@@ -27,15 +27,15 @@ def laid_out(codes: Sequence[Code]) -> Array:
     return words
 
 
-def shifted_columns(words: Array, columns: Array) -> Array:
-    """Takes each sector's words from so many columns further round."""
-    return words.take(np.arange(CODE_COLUMNS) + columns.repeat(CODE_COLUMNS // SECTORS), -1, mode="wrap")
+def moved(code: Code, shifts: Array) -> Array:
+    """Returns the code's `words`, with each sector taken from so many rows further out and columns further round."""
+    rows, columns = shifts.repeat(CODE_COLUMNS // SECTORS, axis=1)
+    down, up = (np.maximum(by * CELL_BITS, 0).astype(np.uint64) for by in (rows, -rows))
+    return code.words.take(np.arange(CODE_COLUMNS) + columns, -1, mode="wrap") >> down << up
 
 
 def aligned_onto(anchor: Code, template: Template) -> Array:
     """Returns the `words` of the template's better-fitting code, with each cell moved to its place in the anchor."""
     others = np.arange(len(template.codes)) + 1
     found = align(laid_out([anchor, *template.codes]), 0 * others, others)
-    rows, columns = found.shifts[best := found.agreement.argmax()]
-    down, up = (np.maximum(by * CELL_BITS, 0).astype(np.uint64).repeat(CODE_COLUMNS // SECTORS) for by in (rows, -rows))
-    return shifted_columns(template.codes[best].words, columns) >> down << up
+    return moved(template.codes[best := found.agreement.argmax()], found.shifts[best])

@@ -1,28 +1,38 @@
 """Compares templates, on a scale where a distance means the same however much of each iris was seen.
 
 A pair's *score* is the agreement of its aligned bits in units of what chance allows for that much information.
-The bundle's calibration turns that into a *deviate*: the normal quantile of the share of impostors that score as high.
+If it could match, it loses what the controls show to have another cause than the iris. The bundle's calibration turns
+the rest into a *deviate*: the normal quantile of the share of impostors that score as high.
 Its *distance* squeezes the deviate into 0 (the same picture) to about 0.5 (impostors). So one distance stands for one
 false-match rate under every encoder and bundle.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
-from sidelong.inference.calibration import Calibration
-from sidelong.recognition.encoding.template import CODE_COLUMNS, Template
+from sidelong.inference.calibration import Calibration, Controls
+from sidelong.recognition.encoding.template import CELL_BITS, CODE_COLUMNS, Code, Template
 from sidelong.recognition.matching.alignment import laid_out
-from sidelong.recognition.matching.shared_pattern import SharedPatterns
+from sidelong.recognition.matching.controls import (
+    NAMES,
+    AlignedPair,
+    autocorrelation_of,
+    discount_of,
+    evidence_of,
+    table_of,
+)
 from sidelong.recognition.native import align
 
 DISTANCE_SCALE = 25.0, 0.09  # only the unit in which distances are published: no error rate depends on it
 MIN_INFORMATION = 20.0  # independent bits in common; a pair with fewer scores 0
 TYPICAL_SHARE, MIN_SHARE = 0.45, 0.15  # of a code's bits that a pair has in common
 REDUNDANCY_RATIO_POWER, MAX_REDUNDANCY_RATIO = 0.2, 2.0
+CONTROLLED_DEVIATE = 2.3  # the controls run above this, which is just short of the loosest threshold that can be set
+INNER_ROWS = 6  # of a code's 16: what the clear centre of a patterned lens leaves in view
 BATCH = 16_384  # pairs that are scored at once, which bounds the memory
 
 
@@ -45,24 +55,56 @@ def deviate_of(score: Array, tries: Array, calibration: Calibration) -> Array:
     return np.asarray(np.minimum(spreads, 0) + above)
 
 
+def score_at(deviate: float, tries: Array, calibration: Calibration) -> Array:
+    """The inverse of `deviate_of`, above 0."""
+    spreads = deviate + calibration.curvature * deviate**2 + np.log(tries) / calibration.tail_slope
+    return np.asarray(calibration.mean + calibration.spread * spreads)
+
+
+def _inner_iris(template: Template) -> Template:
+    rows = np.uint64((1 << INNER_ROWS * CELL_BITS) - 1)
+    codes = tuple(Code.from_words(code.bits & rows, code.mask & rows) for code in template.codes)
+    return replace(template, codes=codes, doubtful=False)
+
+
 class Stack:
     """Templates laid side by side, for comparing many pairs at once. Safe to use from several threads."""
 
     def __init__(self, templates: Sequence[Template], local: bool = True) -> None:
-        self.encoder = templates[0].encoder
-        codes = [code for template in templates for code in template.codes]
+        self.encoder, self.templates, self._local = templates[0].encoder, templates, local
+        self._codes = codes = [code for template in templates for code in template.codes]
         self._words, self._size = laid_out(codes), 64 * codes[0].bits.size
         self._redundancy = np.array([code.redundancy for code in codes])
         self.code_counts = np.array([len(template.codes) for template in templates])
         self._starts = self.code_counts.cumsum() - self.code_counts
-        self._local, self.shared_patterns = local, SharedPatterns(templates)
+        self._autocorrelations: dict[int, Array] = {}
 
     def scores(self, first: Array, second: Array, alignment_gain: float = 0.0) -> Array:
         """Returns columns of score, rotation and bits, for the best pair of codes of each pair of templates.
 
         `alignment_gain` is what impostors gain from local alignment for each e-fold of iris in common.
         """
-        pairs, results = np.array([first, second], np.int64), np.empty((len(first), 3))
+        return self._best(first, second, alignment_gain)[:, :3]
+
+    def evidence(self, first: Array, second: Array, alignment_gain: float) -> Array:
+        """Returns what `evidence_of` measures on the same pairs of codes, as pairs x 2 x controls."""
+        information, *indices = self._best(first, second, alignment_gain)[:, 3:].T
+        codes = np.array(indices, np.int64)
+        owners, found = self._starts.searchsorted(codes, "right") - 1, np.empty((len(first), 2, len(NAMES)))
+        for k, shifts in enumerate(align(self._words, codes[0], codes[1], self._local).shifts):
+            (a, b), (one, other) = codes[:, k].tolist(), (self.templates[owner].surround for owner in owners[:, k])
+            pair = AlignedPair((self._codes[a], self._codes[b]), (one, other), shifts, max(information[k], 0))
+            found[k] = evidence_of(pair, (self._autocorrelation(a), self._autocorrelation(b)))
+        return found
+
+    def _autocorrelation(self, code: int) -> Array:
+        if code not in self._autocorrelations:
+            self._autocorrelations[code] = autocorrelation_of(self._codes[code])
+        return self._autocorrelations[code]
+
+    def _best(self, first: Array, second: Array, alignment_gain: float) -> Array:
+        """Returns the columns of `scores`, then the information, and the two codes in the order of their alignment."""
+        pairs, results = np.array([first, second], np.int64), np.empty((len(first), 6))
         if pairs.min(initial=0) < 0:
             raise IndexError("The stack has no such template")
         for start in range(0, len(first), BATCH):
@@ -79,7 +121,8 @@ class Stack:
         one, other = self._redundancy[first], self._redundancy[second]
         # Sectors are cut on one code. Choosing that one by its content keeps the distance symmetric.
         swap = one > other
-        found = align(self._words, np.where(swap, second, first), np.where(swap, first, second), self._local)
+        first, second = np.where(swap, second, first), np.where(swap, first, second)
+        found = align(self._words, first, second, self._local)
         # The geometric mean of the redundancies is reached only if the two spectra are alike. A sharp code and a
         # blurred one, such as a small iris gives, have less in common.
         ratio = np.minimum(np.maximum(one / other, other / one), MAX_REDUNDANCY_RATIO)
@@ -88,7 +131,8 @@ class Stack:
         with np.errstate(divide="ignore"):  # Fisher's transform makes a perfect correlation infinite, or distance 0
             score = np.arctanh(correlation) * np.sqrt(np.maximum(information, 0))
         score -= alignment_gain * np.log(np.maximum(found.bits / self._size, MIN_SHARE) / TYPICAL_SHARE)
-        return np.array([score, np.where(swap, -found.rotation, found.rotation), found.bits]).T
+        rotation = np.where(swap, -found.rotation, found.rotation)
+        return np.array([score, rotation, found.bits, information, first, second]).T
 
 
 @dataclass(frozen=True)
@@ -97,11 +141,15 @@ class Matcher:
     calibration: Calibration
     local: bool = True  # False holds each code rigid
     earlier: Mapping[str, Calibration] = field(default_factory=dict)  # the other encoders whose templates it compares
+    controls: Controls | None = None  # only the ablations and the calibration go without
 
     @property
     def encoders(self) -> tuple[str, ...]:
         """The latest first."""
         return self.encoder, *self.earlier
+
+    def calibration_of(self, encoder: str) -> Calibration:
+        return self.earlier.get(encoder, self.calibration)
 
     def require_own(self, encoders: set[str]) -> None:
         if foreign := encoders.difference(self.encoders):
@@ -122,12 +170,21 @@ class Matcher:
 
     def measure(self, stack: Stack, first: Array, second: Array) -> tuple[Array, Array, Array]:
         """Distance, rotation in degrees and bits compared, for each pair of indices."""
-        calibration = self.earlier.get(stack.encoder, self.calibration)
+        calibration = self.calibration_of(stack.encoder)
         score, rotation, bits = stack.scores(first, second, calibration.alignment_gain).T
-        floor = calibration.mean + 2 * calibration.spread  # below every threshold that can be set
-        score = stack.shared_patterns.discounted(score, bits, first, second, floor)
         tries = stack.code_counts[first] * stack.code_counts[second]
-        return distance_of(deviate_of(score, tries, calibration)), rotation * (360 / CODE_COLUMNS), bits
+        deviate = deviate_of(score, tries, calibration)
+        if self.controls and len(high := np.flatnonzero(deviate > CONTROLLED_DEVIATE)):
+            evidence = stack.evidence(first[high], second[high], calibration.alignment_gain)
+            left = deviate_of(score[high] - discount_of(evidence, table_of(self.controls)), tries[high], calibration)
+            deviate[high] = np.maximum(left, CONTROLLED_DEVIATE)
+        distance = distance_of(deviate)
+        for k in np.flatnonzero(deviate > CONTROLLED_DEVIATE):
+            # Two people can wear the same lens, so there the iris that a lens leaves bare must match by itself.
+            if (one := stack.templates[first[k]]).doubtful and (other := stack.templates[second[k]]).doubtful:
+                inner = self.compare(_inner_iris(one), _inner_iris(other)).distance
+                distance[k] = max(distance[k], min(inner, float(distance_of(CONTROLLED_DEVIATE))))
+        return distance, rotation * (360 / CODE_COLUMNS), bits
 
     def against(self, references: Sequence[Template], probe: Template) -> list[Comparison]:
         """Compares each reference with the probe's codes from the same encoder. The references' encoders may differ."""

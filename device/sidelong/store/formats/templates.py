@@ -12,7 +12,8 @@ from sidelong.recognition.native.constants import MAX_PLANES
 from sidelong.recognition.quality.gates import GATES
 from sidelong.store.formats.surrounds import surround_from_bytes, surround_to_bytes
 
-MAGIC, FORMAT = b"SLTM", 2  # format 1 is the same with no surround, and is still written for those that have none
+MAGIC, FORMAT = b"SLTM", 3
+DOUBTFUL = 1  # of the flags, the only one so far
 MAX_CODES = 2
 MIN_INFORMATION = next(gate.limit for gate in GATES if gate.measure == "information_bits")
 SECOND_CODE_SHARE = 0.8  # of that: the gates see only the first code, and the second is a little off
@@ -20,12 +21,20 @@ HEADER = struct.Struct("<4sHBBff32s")  # magic, format, codes, planes, yaw, pitc
 REDUNDANCY, CHECKSUM = struct.Struct("<d"), struct.Struct("<I")
 
 
+def _format_of(template: Template) -> int:
+    """The earliest that holds it. A gallery knows a template by its digest, so an old one must keep its bytes."""
+    if template.doubtful or (template.surround and template.surround.pupil is not None):
+        return 3
+    return 2 if template.surround else 1
+
+
 def template_to_bytes(template: Template) -> bytes:
     planes = len(template.codes[0].bits)
     gaze = template.yaw_deg, template.pitch_deg
-    version = FORMAT if template.surround else 1
+    version = _format_of(template)
     body = HEADER.pack(MAGIC, version, len(template.codes), planes, *gaze, template.encoder.encode("ascii"))
     body += b"".join(REDUNDANCY.pack(code.redundancy) + code.words.tobytes() for code in template.codes)
+    body += bytes([DOUBTFUL * template.doubtful]) if version == 3 else b""
     body += surround_to_bytes(template.surround)
     return body + CHECKSUM.pack(zlib.crc32(body))
 
@@ -70,5 +79,8 @@ def parse_template(content: bytes) -> Template:
         raise InputError("A template is damaged: it holds an impossible number")
     if not (encoder.isascii() and encoder.rstrip(b"\0").decode().isprintable()):
         raise InputError("A template is damaged: its encoder's name is not ASCII")
-    surround = surround_from_bytes(bytes(body[size:]))
-    return Template(encoder.rstrip(b"\0").decode(), codes, yaw, pitch, surround=surround)
+    flags, rest = (body[size], body[size + 1 :]) if version == 3 else (0, body[size:])
+    if flags > DOUBTFUL:
+        raise InputError("A template is damaged: it has an unknown flag")
+    surround = surround_from_bytes(bytes(rest))
+    return Template(encoder.rstrip(b"\0").decode(), codes, yaw, pitch, surround=surround, doubtful=bool(flags))

@@ -10,6 +10,17 @@ BUILT_INTO_FORMAT_1 = {
     "gabor": {"mean": 3.87, "spread": 0.495},
     **{name: {"mean": 2.33, "spread": 0.52, "alignment_gain": 0.0} for name in ("circles", "ellipses", "traced")},
 }
+# Formats 1 and 2 had no controls. Each is an allowance and a slope, as fitted for the networks of 0.3.0.
+CONTROLS_BEFORE_FORMAT_3 = {
+    "rays": (0.225, 0.901),
+    "streaks": (0.275, 1.09),
+    "sectors": (3.039, 1.303),
+    "rings": (3.734, 1.478),
+    "surround": (0.186, 1.096),
+    "pupil": (0.05, 1.079),
+    "one_surround": (0.261, 1.067),
+    "one_pupil": (0.057, 0.516),
+}
 
 
 class _BundleFormat1(BaseModel):
@@ -17,8 +28,15 @@ class _BundleFormat1(BaseModel):
 
 
 def upgrade_bundle(index: dict[str, Any]) -> dict[str, Any]:
-    if index.get("format") != 1:
-        return index
+    if index.get("format") == 1:
+        index = _with_calibration(index)
+    if index.get("format") == 2:
+        controls = {name: {"allowance": a, "slope": slope} for name, (a, slope) in CONTROLS_BEFORE_FORMAT_3.items()}
+        index = index | {"format": 3, "controls": controls}
+    return index
+
+
+def _with_calibration(index: dict[str, Any]) -> dict[str, Any]:
     pairs = _BundleFormat1.model_validate(index).chance
     stored = BUILT_INTO_FORMAT_1 | {name: {"mean": mean, "spread": spread} for name, (mean, spread) in pairs.items()}
     return index | {"format": 2, "calibration": {name: TAIL_OF_FORMAT_1 | known for name, known in stored.items()}}

@@ -54,7 +54,7 @@ function showResult(result) {
   const figures = capitalised(figuresOf(result));
   if (result.same_image) return show("⚠ One image, given twice", "An image always matches itself. Choose another one of the eye.");
   if (result.match) show("✓ Same eye", `${figures}, turned by ${Math.round(result.rotation_deg)}°`, "good");
-  else show("✕ No match", figures, "bad");
+  else show("✕ No match", result.hint ? `${figures}. ${result.hint.advice}` : figures, "bad");
   const key = "Where they disagree, laid out as the first strip. Dark: they agree. Bright: no better than chance. Hatched: not seen in both.";
   fill($("compare-map"), element("figure", {},
     element("img", { src: result.disagreement, alt: "Where the two irises disagree" }), element("figcaption", {}, key, " ", result.match ? WHY_MATCH : WHY_NOT)));

@@ -1,0 +1,214 @@
+"""Measures the signs that two aligned codes agree for another reason than their iris.
+
+| control | what it compares | what it reveals |
+|---|---|---|
+| `rays` | each code with itself, moved along the radius | a pattern that runs on outwards, all round the iris |
+| `streaks` | the same, moved every way, sector by sector | motion blur, slats, stripes: their slant varies round it |
+| `surround` | the skin and sclera on the same pixels | dirt, and anything else that is fixed in the camera |
+| `pupil` | the two pupils | a reflection in the cornea |
+| `sectors`, `rings` | each part of the iris with the rest | a picture that is pieced together from two irises |
+
+An older template has no pupil, or no surround either. What the other one shows there is then taken to be in both.
+The bundle's `Controls` turn these measures into a discount. docs/controls.md gives the reasons and the figures.
+"""
+
+from dataclasses import astuple, dataclass, fields
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sidelong.arrays import Array
+from sidelong.inference.calibration import Controls
+from sidelong.recognition.encoding.surround import PUPIL_SIDE, PUPIL_UNIT, UNIT, Surround
+from sidelong.recognition.encoding.template import Code, signs_by_word
+from sidelong.recognition.matching.alignment import moved
+from sidelong.recognition.native.constants import CELL_BITS, CODE_COLUMNS, SECTORS
+from sidelong.recognition.native.filters import box_blur, median, quantile
+
+NAMES = tuple(field.name for field in fields(Controls))
+
+# A code that is moved against itself is a wrong iris. After two rows a crypt no longer overlaps itself, but a ray does.
+MOVED_ROWS, MOVED_COLUMNS, RAY_ROWS = 4, 8, 2  # at most, at most, and at least
+SECTOR_COLUMNS = CODE_COLUMNS // SECTORS
+
+# A part is a set of blocks, and is judged only if it has between these shares of the compared bits.
+BLOCKS = 32, 8  # round the iris, and from the pupil outwards
+PART_SHARE = 0.15, 0.75
+
+CLIP = 1.5  # in the iris's spreads. A bit is a sign, so a lash should count for no more than a crypt
+PRIOR_SAMPLES = 30  # taken to have no covariance, so that a few real samples prove little
+SMOOTH_SIDE, SMOOTH_SHARE = 9, 0.02  # samples across a patch of surround, and the share of patches that are smoothest
+ROW_HEIGHT = 0.045  # of a code's row, in radii of a surround's `place`
+CELL_REACH = 0.12  # how far apart two cells' filters still overlap, in the same radii
+
+
+@dataclass(frozen=True)
+class AlignedPair:
+    codes: tuple[Code, Code]
+    surrounds: tuple[Surround | None, Surround | None]
+    shifts: Array  # as `align` gives them
+    information: float  # independent bits in common
+
+
+def evidence_of(pair: AlignedPair, autocorrelations: tuple[Array, Array]) -> Array:
+    """Returns two rows in the order of NAMES: each control's measure, and the score that a unit of it stands for."""
+    agreement, bits = _by_block(pair)
+    shares, agreeing = (_shares_by_sector(counts) for counts in (bits, agreement))
+    measures, reach = dict.fromkeys(NAMES, 0.0), dict.fromkeys(NAMES, 1.0)
+    turn = round(shares @ pair.shifts[1] / SECTOR_COLUMNS)
+    turned = autocorrelations[1].take(np.arange(SECTORS) + turn, axis=0, mode="wrap")
+    measures["rays"], measures["streaks"] = _shared_structure(np.array([autocorrelations[0], turned]), shares, agreeing)
+    measures["sectors"], measures["rings"] = _worst_parts(agreement, bits, pair.information)
+    surrounds = [each for each in pair.surrounds if each]
+    pupils = [each.pupil for each in surrounds if each.pupil is not None]
+    if len(surrounds) == 2:
+        reach["surround"] = float(shares @ _on_same_pixels(surrounds[0], surrounds[1], pair.shifts))
+        if reach["surround"] > 0.01:
+            measures["surround"] = shared_surround(*surrounds)
+    elif surrounds:
+        measures["one_surround"] = _own_surround(surrounds[0])
+    if pupils:
+        measures["pupil" if len(pupils) == 2 else "one_pupil"] = _shared_pupil(*pupils)
+    return np.array([list(measures.values()), np.sqrt(pair.information) * np.array(list(reach.values()))])
+
+
+@cache
+def table_of(controls: Controls) -> Array:
+    """A row of allowances and a row of slopes."""
+    return np.array(astuple(controls)).T
+
+
+def discount_of(evidence: Array, table: Array) -> Array:
+    """Returns the score that each pair loses. `evidence` is pairs x 2 x controls."""
+    return np.asarray((np.maximum(evidence[:, 0] - table[0], 0) * evidence[:, 1]) @ table[1])
+
+
+def autocorrelation_of(code: Code) -> Array:
+    """Correlates each sector, and its neighbours, with itself after each move: sectors x planes x rows x columns."""
+    planes = len(code.bits)
+    signs = signs_by_word(code.words).reshape(planes, CODE_COLUMNS, -1).astype(np.float32)
+    wrapped = np.concatenate([signs[:, -MOVED_COLUMNS:], signs, signs[:, :MOVED_COLUMNS]], axis=1)
+    sectors, cells = signs.reshape(planes, SECTORS, SECTOR_COLUMNS, -1), signs.shape[-1]
+    near = sliding_window_view(wrapped.swapaxes(1, 2).copy(), SECTOR_COLUMNS + 2 * MOVED_COLUMNS, axis=2)
+    near = near[:, :, ::SECTOR_COLUMNS].swapaxes(1, 2)
+    # Each column of a sector times each column near it. The products at one move lie on one diagonal.
+    products = [sectors[..., : cells - k] @ near[:, :, k:] for k in range(0, (MOVED_ROWS + 1) * CELL_BITS, CELL_BITS)]
+    sums = (_NEIGHBOURS @ (np.reshape(products, (MOVED_ROWS + 1, planes, SECTORS, -1)) @ _DIAGONALS)).swapaxes(0, 2)
+    return np.ascontiguousarray(sums / (sums[:, :, :1, MOVED_COLUMNS, None] + PRIOR_SAMPLES))
+
+
+def _shared_structure(autocorrelations: Array, shares: Array, agreeing: Array) -> tuple[float, float]:
+    """How strongly two codes run on in the same directions: all round the iris, and in the sectors that agree.
+
+    An iris's own structure is the same all round, so whatever differs between its sectors comes from elsewhere.
+    """
+    by_sector = autocorrelations.reshape(2, SECTORS, -1)
+    mean = (shares @ by_sector).reshape(2, 1, *autocorrelations.shape[2:])
+    rays = mean[:, 0, :, RAY_ROWS:].mean(1)
+    local = (autocorrelations - mean)[:, :, -1]  # the learnt plane has the least structure of its own
+    streaks = local[0] * local[1]
+    streaks[:, 0] /= 2  # within a row, each move is there with its opposite
+    return _root(np.vdot(rays[0], rays[1])), _root(agreeing @ streaks.sum((1, 2)))
+
+
+def _shares_by_sector(by_block: Array) -> Array:
+    counts = np.maximum(by_block.reshape(SECTORS, -1).sum(1), 0)
+    return np.asarray(counts / max(counts.sum(), 1))
+
+
+def _by_block(pair: AlignedPair) -> tuple[Array, Array]:
+    """Returns each block's agreeing minus disagreeing bits, and its compared bits."""
+    first, (bits, mask) = pair.codes[0], moved(pair.codes[1], pair.shifts)
+    compared = first.mask & mask
+    # A block's two rows of one column are one byte.
+    counts = _BIT_COUNTS.take(np.array([compared & (first.bits ^ bits), compared]).view(np.uint8))
+    differing, bits = (_BLOCK_COLUMNS @ counts.reshape(2, -1, CODE_COLUMNS, BLOCKS[1]).sum(1)).reshape(2, -1)
+    return bits - 2 * differing, bits
+
+
+def _worst_parts(agreement: Array, bits: Array, information: float) -> tuple[float, float]:
+    """For the worst set of sectors and the worst ring: how many standard errors it lies nearer 0 than the rest does.
+
+    That is how far its correlation falls short of half the rest's.
+    """
+    own, count = np.array([agreement, bits]) @ _PARTS
+    rest, share = (agreement.sum() - own) / (bits.sum() - count + 1), count / bits.sum()
+    shortfall = (rest / 2 - own / (count + 1)) * np.sqrt(share * information)
+    shortfall *= (share > PART_SHARE[0]) & (share < PART_SHARE[1])
+    return shortfall[: len(_SECTOR_PARTS)].max(), shortfall[len(_SECTOR_PARTS) :].max()
+
+
+def _on_same_pixels(first: Surround, second: Surround, shifts: Array) -> Array:
+    """For each sector, from 1 if the alignment paired cells that lie on the same pixels, to 0 if they lie far apart."""
+    (x, y, radius), (other_x, other_y, other_radius), (rows, columns) = first.place, second.place, shifts
+    paired = other_radius * (1 + ROW_HEIGHT * rows) * np.exp(2j * np.pi / CODE_COLUMNS * columns)
+    apart = np.abs(complex(x - other_x, y - other_y) + (radius - paired) * _HEADINGS)
+    return np.asarray(np.exp(-np.square(apart / (CELL_REACH * (radius + other_radius) / 2))))
+
+
+def shared_surround(first: Surround, second: Surround) -> float:
+    """The root of the two surrounds' covariance on the pixels that both have sampled.
+
+    It takes the half with less detail. A face that keeps still agrees with itself too, but along its lids and lashes.
+    """
+    step, grids = max(first.step, second.step), []
+    for surround in (first, second):
+        every, (x, y) = step // surround.step, surround.corner
+        grids.append((-(-x // every), -(-y // every), surround.detail[-y % every :: every, -x % every :: every]))
+    left, top = max(x for x, _, _ in grids), max(y for _, y, _ in grids)
+    a, b = (detail[top - y :, left - x :] for x, y, detail in grids)
+    rows, columns = min(a.shape[0], b.shape[0]), min(a.shape[1], b.shape[1])
+    a, b = a[:rows, :columns], b[:rows, :columns]
+    if not (present := (a != 0) & (b != 0)).any():
+        return 0.0
+    a, b = (grid * present * np.float32(1 / UNIT) for grid in (a, b))
+    detail = box_blur(a * a + b * b, 5) / (box_blur(present, 5) + 1e-6)
+    quiet = present & (detail <= median(detail, present))
+    return _root(a[quiet].clip(-CLIP, CLIP) @ b[quiet].clip(-CLIP, CLIP) / (np.count_nonzero(quiet) + PRIOR_SAMPLES))
+
+
+def _own_surround(surround: Surround) -> float:
+    """The detail where the surround is smoothest. Clean sclera has next to none, but dirt lies there too."""
+    squares = np.square((surround.detail * np.float32(1 / UNIT)).clip(-CLIP, CLIP))
+    covered = box_blur(present := squares > 0, SMOOTH_SIDE)
+    return _root(quantile(box_blur(squares, SMOOTH_SIDE) / (covered + 1e-6), SMOOTH_SHARE, present & (covered > 0.4)))
+
+
+def _shared_pupil(first: Array, second: Array | None = None) -> float:
+    """Two pupils' covariance, at the best offset of up to a sample. One alone is compared with itself."""
+    margin = PUPIL_SIDE + 1
+    a, b = (grid.ravel() * np.float32(1 / PUPIL_UNIT) for grid in (first, first if second is None else second))
+    offsets = _OFFSETS if second is not None else _OFFSETS[_OFFSETS > 0]
+    products = a[margin:-margin] * sliding_window_view(b, len(b) - 2 * margin)[margin + offsets]
+    best = products[products.sum(1).argmax()]
+    return float(best.sum() / (np.count_nonzero(best) + PRIOR_SAMPLES))
+
+
+def _root(covariance: float) -> float:
+    """A pattern's strength, as a share of the iris's own spread."""
+    return max(float(covariance), 0.0) ** 0.5
+
+
+_AROUND, _OUTWARDS = np.indices(BLOCKS).reshape(2, -1)
+# Halves, opposite quarters and so on, at every turn; then rings of a quarter to five eighths of the width.
+_SECTOR_PARTS = [
+    (_AROUND + turn) * pieces % BLOCKS[0] < BLOCKS[0] / 2
+    for pieces in (1, 2, 3, 4)
+    for turn in range(BLOCKS[0] // pieces)
+]
+_RING_PARTS = [
+    np.isin(_OUTWARDS, range(start, start + width)) for width in (2, 3, 4, 5) for start in range(BLOCKS[1] - width + 1)
+]
+_PARTS = np.array(_SECTOR_PARTS + _RING_PARTS, np.float32).T.copy()
+_BLOCK_COLUMNS = np.eye(BLOCKS[0], dtype=np.float32).repeat(CODE_COLUMNS // BLOCKS[0], axis=1)
+_BIT_COUNTS = np.array([byte.bit_count() for byte in range(256)], np.float32)
+_DIAGONALS = np.array(
+    [np.eye(SECTOR_COLUMNS, SECTOR_COLUMNS + 2 * MOVED_COLUMNS, k).ravel() for k in range(2 * MOVED_COLUMNS + 1)],
+    np.float32,
+).T.copy()
+_NEIGHBOURS = sum(
+    weight * np.roll(np.eye(SECTORS, dtype=np.float32), k, 0) for k, weight in ((-1, 0.5), (0, 1), (1, 0.5))
+)
+_HEADINGS = -1j * np.exp(2j * np.pi * (np.arange(SECTORS) + 0.5) / SECTORS)  # of the sectors in an image, as x + iy
+_OFFSETS = np.add.outer([-PUPIL_SIDE, 0, PUPIL_SIDE], [-1, 0, 1]).ravel()
