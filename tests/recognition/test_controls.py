@@ -187,3 +187,17 @@ def test_a_failed_comparison_says_if_one_image_is_the_wrong_way_round(cli, files
     shown = cli("compare", wrong, files.ann2)
     assert shown.status == 1 and found["hint"]["advice"] in shown.out
     assert json.loads(cli("compare", wrong, files.bob, "--json").out)["hint"] is None
+
+
+def test_the_closest_reference_is_the_closest_after_the_controls():
+    matcher, probe = reader().matcher, flawed(blinds, 2)
+    strangers = [flawed(blinds, person) for person in PEOPLE[1:]]
+    (image, reading), (other, its_reading) = seen(2), seen(3)
+    eyes, clear = (reading.geometry, its_reading.geometry), iris_mask(reading, image.shape)
+    pieced = reader().read(composite((image, other), eyes, clear, lambda depth, angle: np.sin(angle) > 0)).template
+    for references in (strangers, [pieced, *strangers, flawed(spiral, 2, 1)], [pieced, seen(4)[1].template]):
+        index, found = matcher.closest(references, probe)
+        each = matcher.against(references, probe)
+        assert found == each[index] and found.distance == min(one.distance for one in each)
+    assert matcher.closest([], probe) is None
+    assert matcher.rotation_deg(strangers[0], probe) == matcher.compare(strangers[0], probe).rotation_deg

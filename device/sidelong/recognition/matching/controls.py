@@ -14,6 +14,7 @@ The bundle's `Controls` turn these measures into a discount. docs/controls.md gi
 
 from dataclasses import astuple, dataclass, fields
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -42,6 +43,8 @@ SMOOTH_SIDE, SMOOTH_SHARE = 9, 0.02  # samples across a patch of surround, and t
 ROW_HEIGHT = 0.045  # of a code's row, in radii of a surround's `place`
 CELL_REACH = 0.12  # how far apart two cells' filters still overlap, in the same radii
 
+_autocorrelations: WeakKeyDictionary[Code, Array] = WeakKeyDictionary()  # each goes when its code does
+
 
 @dataclass(frozen=True)
 class AlignedPair:
@@ -51,12 +54,13 @@ class AlignedPair:
     information: float  # independent bits in common
 
 
-def evidence_of(pair: AlignedPair, autocorrelations: tuple[Array, Array]) -> Array:
+def evidence_of(pair: AlignedPair) -> Array:
     """Returns two rows in the order of NAMES: each control's measure, and the score that a unit of it stands for."""
     agreement, bits = _by_block(pair)
     shares, agreeing = (_shares_by_sector(counts) for counts in (bits, agreement))
     measures, reach = dict.fromkeys(NAMES, 0.0), dict.fromkeys(NAMES, 1.0)
     turn = round(shares @ pair.shifts[1] / SECTOR_COLUMNS)
+    autocorrelations = [_cached_autocorrelation(code) for code in pair.codes]
     turned = autocorrelations[1].take(np.arange(SECTORS) + turn, axis=0, mode="wrap")
     measures["rays"], measures["streaks"] = _shared_structure(np.array([autocorrelations[0], turned]), shares, agreeing)
     measures["sectors"], measures["rings"] = _worst_parts(agreement, bits, pair.information)
@@ -82,6 +86,12 @@ def table_of(controls: Controls) -> Array:
 def discount_of(evidence: Array, table: Array) -> Array:
     """Returns the score that each pair loses. `evidence` is pairs x 2 x controls."""
     return np.asarray((np.maximum(evidence[:, 0] - table[0], 0) * evidence[:, 1]) @ table[1])
+
+
+def _cached_autocorrelation(code: Code) -> Array:
+    if (found := _autocorrelations.get(code)) is None:
+        found = _autocorrelations[code] = autocorrelation_of(code)
+    return found
 
 
 def autocorrelation_of(code: Code) -> Array:

@@ -20,7 +20,6 @@ from sidelong.recognition.matching.alignment import laid_out
 from sidelong.recognition.matching.controls import (
     NAMES,
     AlignedPair,
-    autocorrelation_of,
     discount_of,
     evidence_of,
     table_of,
@@ -46,6 +45,9 @@ class Comparison:
 def distance_of(deviate: Array | float) -> Array:
     width, stretch = DISTANCE_SCALE
     return 0.5 * (1 - np.tanh((deviate + stretch * np.maximum(deviate, 0) ** 2) / width))
+
+
+CONTROLLED_DISTANCE = float(distance_of(CONTROLLED_DEVIATE))
 
 
 def deviate_of(score: Array, tries: Array, calibration: Calibration) -> Array:
@@ -77,7 +79,6 @@ class Stack:
         self._redundancy = np.array([code.redundancy for code in codes])
         self.code_counts = np.array([len(template.codes) for template in templates])
         self._starts = self.code_counts.cumsum() - self.code_counts
-        self._autocorrelations: dict[int, Array] = {}
 
     def scores(self, first: Array, second: Array, alignment_gain: float = 0.0) -> Array:
         """Returns columns of score, rotation and bits, for the best pair of codes of each pair of templates.
@@ -94,13 +95,8 @@ class Stack:
         for k, shifts in enumerate(align(self._words, codes[0], codes[1], self._local).shifts):
             (a, b), (one, other) = codes[:, k].tolist(), (self.templates[owner].surround for owner in owners[:, k])
             pair = AlignedPair((self._codes[a], self._codes[b]), (one, other), shifts, max(information[k], 0))
-            found[k] = evidence_of(pair, (self._autocorrelation(a), self._autocorrelation(b)))
+            found[k] = evidence_of(pair)
         return found
-
-    def _autocorrelation(self, code: int) -> Array:
-        if code not in self._autocorrelations:
-            self._autocorrelations[code] = autocorrelation_of(self._codes[code])
-        return self._autocorrelations[code]
 
     def _best(self, first: Array, second: Array, alignment_gain: float) -> Array:
         """Returns the columns of `scores`, then the information, and the two codes in the order of their alignment."""
@@ -183,7 +179,7 @@ class Matcher:
             # Two people can wear the same lens, so there the iris that a lens leaves bare must match by itself.
             if (one := stack.templates[first[k]]).doubtful and (other := stack.templates[second[k]]).doubtful:
                 inner = self.compare(_inner_iris(one), _inner_iris(other)).distance
-                distance[k] = max(distance[k], min(inner, float(distance_of(CONTROLLED_DEVIATE))))
+                distance[k] = max(distance[k], min(inner, CONTROLLED_DISTANCE))
         return distance, rotation * (360 / CODE_COLUMNS), bits
 
     def against(self, references: Sequence[Template], probe: Template) -> list[Comparison]:
@@ -198,3 +194,20 @@ class Matcher:
 
     def compare(self, first: Template, second: Template) -> Comparison:
         return self.against([first], second)[0]
+
+    def closest(self, references: Sequence[Template], probe: Template) -> tuple[int, Comparison] | None:
+        """The index and comparison of the nearest reference. It is quicker than `against` on a search's shortlist.
+
+        The controls only ever add to a distance, so they run only for references that could still be the nearest.
+        """
+        bounds, best = replace(self, controls=None).against(references, probe), None
+        for k in sorted(range(len(bounds)), key=lambda k: bounds[k].distance):
+            if best and best[1].distance <= bounds[k].distance:
+                break
+            found = self.compare(references[k], probe) if bounds[k].distance < CONTROLLED_DISTANCE else bounds[k]
+            best = (k, found) if not best or found.distance < best[1].distance else best
+        return best
+
+    def rotation_deg(self, first: Template, second: Template) -> float:
+        """As `compare` gives it, without the cost of the controls."""
+        return replace(self, controls=None).compare(first, second).rotation_deg
