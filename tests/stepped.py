@@ -56,7 +56,7 @@ class Stepped:
         return seen
 
     def leave(self):
-        return self.show(3, subject=0)
+        return self.show(2.4, subject=0, angle_deg=self.cameras.seat.angle_deg if self.cameras.seat else 0)
 
     def enrol(self, name, eye="left", **sitting):
         self.seat(eye=eye, **sitting)

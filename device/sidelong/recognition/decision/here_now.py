@@ -20,8 +20,8 @@ MAX_GUESS_PROBABILITY = 1e-3  # for a whole attempt
 SHADING = Gate("artificial", "shading_relief", 0.012, True, SHOW_YOUR_EYE)
 SHADED_FRAMES = 12  # that are compared. Fewer may show relief, but cannot show that there is none
 
-RELIEF = Gate("artificial", "relief", 0.12, True, SHOW_YOUR_EYE)
-RELIEF_PER_PARALLAX = 0.18  # cameras further apart see more of it
+RELIEF = Gate("artificial", "relief", 0.03, True, SHOW_YOUR_EYE)
+RELIEF_PER_PARALLAX = 0.27  # cameras further apart see more of it
 # The cornea's top stands 2.5 mm over the limbus, and a lens's pattern about 1 mm over the pupil.
 PUPIL_HEIGHT = Gate("artificial", "pupil_height_mm", 1.6, False, SHOW_YOUR_EYE)
 PATTERN_HEIGHT = Gate("patterned_lens", "pattern_height_mm", 0.6, False, TAKE_IT_OUT)
@@ -29,6 +29,7 @@ MIN_APART_DEG = 10.0  # between two cameras, for them to see depth
 MIN_SEEN_APART_DEG = 15.0  # where the rig does not give the angle, and two estimates of the gaze have to
 # The cameras are not synchronised, so a blink in a video can make one pair differ as if it had depth.
 PAIRS, MIN_SOLID_PAIRS, SOLID_MAJORITY = 8, 3, 0.7
+CLEAR_MISS = 0.5  # as a share of the limit
 
 
 class LampChallenge:
@@ -109,5 +110,7 @@ class Stereo:
 
     @property
     def refusal(self) -> Refusal | None:
-        refusals = [refusal for _, refusal in self._pairs if refusal]
-        return refusals[-1] if len(refusals) >= SOLID_MAJORITY * PAIRS else None
+        """The evidence against the eye. A value that only just misses its limit is none, as noise can do that."""
+        failed = [refusal for _, refusal in self._pairs if refusal]
+        plain = [each for each in failed if abs(each.value - each.limit) > CLEAR_MISS * each.limit]
+        return plain[-1] if len(plain) >= SOLID_MAJORITY * PAIRS else None

@@ -153,7 +153,6 @@ class LivenessCheck:
                     self.sign, found["life"] = sign, first
             if iris.doubtful and (first := began["pupil"]) and iris.pupil.stretches_outer_iris(first, snapshot):
                 found["bare"] = first
-        iris.evidence.pop("depth", None)
         iris.evidence |= {key: first for key, first in (found | {"depth": iris.stereo.solid}).items() if first}
         self.attack = iris.stereo.refusal or (self._challenge.refusal if self._challenge else None)
 
