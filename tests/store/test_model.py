@@ -132,16 +132,18 @@ class Machine:
     def save(self, _):
         write_backup(self.gallery, path := self.root / self.unique())
         export_gallery(self.gallery, path.with_suffix(".json"))
-        self.saved.append((path, set(self.model.known), set(self.model.forgotten)))
+        present = {profile.id for profile in self.gallery.profiles()}
+        self.saved.append((path, set(self.model.known), set(self.model.forgotten), present))
         whole = self.site.server.dump(self.site.schema) if self.site.url else self.gallery.path.read_bytes()
         self.earlier_states.append((whole, set(self.model.known)))
 
     def merge(self, _, restoring=False):
-        path, known, forgotten = self.rng.choice(self.saved)
+        path, known, forgotten, present = self.rng.choice(self.saved)
         if restoring or self.rng.random() < 0.7:
             restore(self.site.data, self.site.settings(), path)
         else:
             import_gallery(self.gallery, path.with_suffix(".json"))
+            known = {act for act in known if act.person in present or act.what in ("erased", "revoked")}
         self.model.known |= known
         self.model.forgotten |= forgotten
         return known

@@ -110,6 +110,17 @@ def test_the_data_folder_remembers_withdrawals_that_its_gallery_has_lost(tmp_pat
     assert who(gallery, 0) == "Suspended"
 
 
+def test_a_backup_carries_the_withdrawals_of_someone_whom_its_gallery_had_lost(tmp_path):
+    gallery = (site := Site("local", tmp_path)).gallery()
+    write_backup(gallery, tmp_path / "empty.zip"), enrol(gallery, "A", 1), enrol(gallery, "B", 2)
+    write_backup(gallery, tmp_path / "enrolled.zip"), gallery.change("A", Details(suspended=True))
+    gallery.path.unlink(), restore(site.data, site.settings(), tmp_path / "empty.zip")
+    write_backup(gallery, tmp_path / "last.zip")
+    for backup in ("last.zip", "enrolled.zip"):
+        restore(tmp_path / "new", site.settings(), tmp_path / backup)
+    assert admitted(Gallery(tmp_path / "new"), 1, 2) == [None, "B"]
+
+
 def test_a_restore_undoes_no_correction_and_brings_back_no_removed_eye_or_deleted_session(site, cli, tmp_path):
     people = site.people()
     enrol(gallery := people.gallery, "A", 2), enrol(gallery, "C", 3), enrol(gallery, "C", 4, "right")

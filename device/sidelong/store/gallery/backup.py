@@ -37,7 +37,7 @@ from sidelong.validation import Strict
 
 HEADER, PARTS, FILES = "backup.json", "gallery", "files"
 REPLACED = f"{GALLERY}.replaced"  # the damaged file that a restore found, kept until the next erasure
-NOT_COPIED = {IDENTITY, LAST_CHANGE, *clock.FILES, *tombstones.FILES, *OLD_FILES, "lost+found"}
+NOT_COPIED = {IDENTITY, LAST_CHANGE, *clock.FILES, *tombstones.NOT_BACKED_UP, *OLD_FILES, "lost+found"}
 SQLITE_MAGIC = b"SQLite format 3\0"
 TRIES = 3
 # Gets the result before it is committed, and the backup's time if nothing later is known. It raises to call it off.
@@ -153,13 +153,15 @@ class Backup:
 
 
 def _merge(gallery: Gallery, backup: Backup, actor: str, approve: Approve) -> MergeResult:
+    withdrawals = tombstones.Tombstones(backup.files).withdrawals()  # also of people whom its gallery had lost
     with gallery.changing() as repo:
         gallery.clock.start_at(backup.time)
         entry, from_nothing = gallery.entry("restore", "done", actor), not repo.last_change()[0]
-        merge = Merge(repo, gallery.tombstones, entry)
+        merge = Merge(repo, gallery.tombstones, entry, withdrawals=withdrawals)
         merge.put_back_withdrawals()
         approve(result := merge.run(backup.parts()), (backup.time or "an unknown time") if from_nothing else None)
         repo.add_entries([replace(entry, detail=f"people: {len(result.people)}, as of {backup.time}")])
+    gallery.tombstones.log_withdrawals(withdrawals)
     return result
 
 

@@ -8,7 +8,7 @@ from sidelong.recognition.encoding.template import Template
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.formats.templates import template_to_bytes
 from sidelong.store.gallery import naming
-from sidelong.store.gallery.database import Check
+from sidelong.store.gallery.database import Access, Check
 from sidelong.store.gallery.gallery import EnrolledEye, Gallery
 from sidelong.store.gallery.records import Details, Person, Refused, describe_change, new_id, references
 from sidelong.store.gallery.repository import Repository
@@ -43,7 +43,7 @@ def enrol(
     """Stores all the eyes, given by side, or none."""
     chosen = {eye: best_views(templates) for eye, templates in eyes.items()}
     gallery.search.refresh()  # the bulk of it, while others can still write
-    with gallery.changing(check) as repo:
+    with gallery.transaction(Access.CHANGE, check) as repo:
         gallery.search.refresh()  # nobody else can enrol between this and the commit
         person = _applicant(repo, application)
         for views in chosen.values():

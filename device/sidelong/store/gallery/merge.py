@@ -132,9 +132,12 @@ class Merge:
     matcher: Matcher | None = None  # recognises one person who has two ids
     refuse_conflicts: bool = False  # of names and badges, where the newcomer would otherwise give way
     bring_back: bool = False  # adds those who were erased here, under new ids
+    withdrawals: Iterable[Person] = ()  # logged by another data folder
 
     def __post_init__(self) -> None:
-        self.result, self._withdrawals = MergeResult(), self.tombstones.withdrawals()
+        self.result, self._withdrawals = MergeResult(), defaultdict[str, list[Person]](list)
+        for logged in (*self.tombstones.withdrawals(), *self.withdrawals):
+            self._withdrawals[logged.id].append(logged)
         self._ids: dict[str, str] = {}  # from the source's to ours
         self._erased_at_source: set[str] = set()
         self._named_by_source: set[str] = set()

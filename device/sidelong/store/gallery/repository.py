@@ -82,6 +82,7 @@ class Repository:
     def __init__(self, db: Transaction, cipher: Cipher | None = None, erased: Container[str] = ()) -> None:
         self._db, self.cipher, self._erased = db, cipher or Cipher(), erased
         self.written: dict[str, Person] = {}  # by this transaction
+        self.new_tombstones: list[str] = []
 
     def _select(self, table: str, where: str, *values: Any) -> list[Row]:
         return self._db.execute(f"SELECT {COLUMNS[table]} FROM {table} WHERE {where}", *values)
@@ -338,6 +339,7 @@ class Repository:
                 self._delete(table, f"{COPIED[table]} = ?", key)
             self.insert("tombstones", [(key, entry.time)])
             self._log(key)
+            self.new_tombstones.append(key)
         return person
 
     # Encryption and salvage

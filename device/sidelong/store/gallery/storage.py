@@ -199,12 +199,14 @@ class Storage:
         if latest:
             self.tombstones.log_withdrawals(repo.written.values())
             self._note_change(latest)
+            with suppress(OSError):  # `sync_tombstones` tries again
+                self.tombstones.add(repo.new_tombstones)
 
     @contextmanager
-    def changing(self, check: Check = None, urgent: bool = False) -> Iterator[Repository]:
+    def changing(self, urgent: bool = False) -> Iterator[Repository]:
         """A transaction whose result the copy gets at once. An `urgent` one may spend the disk space in reserve."""
         with self.tombstones.using_reserve() if urgent else nullcontext():
-            with self.transaction(Access.CHANGE, check) as repo:
+            with self.transaction(Access.CHANGE) as repo:
                 yield repo
             with suppress(Unavailable, OSError):  # it is committed; the next catch-up fetches it
                 self.catch_up()

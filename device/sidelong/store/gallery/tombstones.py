@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import date
@@ -12,7 +11,8 @@ from pathlib import Path
 from sidelong.store.files import Note, locked, private_folder, sync_folder
 from sidelong.store.gallery.records import EYES, TOKEN_PREFIX, Person
 
-FILES = FOLDER, LOG, RESERVE, SWEPT = "erased", "withdrawals", "reserve", "last-sweep"
+FOLDER, LOG, RESERVE, SWEPT = "erased", "withdrawals", "reserve", "last-sweep"
+NOT_BACKED_UP = FOLDER, RESERVE, SWEPT  # a backup has the tombstones among its people
 RESERVE_BYTES = 512 * 1024  # twice the journal of erasing someone with eight of the largest views
 TOMBSTONE_ID = re.compile(rf"^({TOKEN_PREFIX})?[0-9a-f-]{{1,64}}$")
 
@@ -83,14 +83,14 @@ class Tombstones:
             with suppress(OSError), os.fdopen(os.open(self._data / LOG, flags, 0o600), "wb") as file:
                 file.write(lines.encode())
 
-    def withdrawals(self) -> dict[str, list[Person]]:
-        """Returns the logged records by person. A line that a crash cut short is skipped."""
-        found = defaultdict(list)
+    def withdrawals(self) -> list[Person]:
+        """Returns the logged records. A line that a crash cut short is skipped."""
+        found = []
         with suppress(FileNotFoundError):
             for line in set((self._data / LOG).read_bytes().splitlines()):
                 with suppress(ValueError, TypeError):
                     _format, person, suspended, ends, stamps = json.loads(line)
                     history = {key: frozenset(each) for key, each in stamps.items()}
                     ends = ends and date.fromisoformat(ends)
-                    found[person].append(Person(person, "", suspended=suspended, ends=ends, history=history))
-        return dict(found)
+                    found.append(Person(person, "", suspended=suspended, ends=ends, history=history))
+        return found
