@@ -52,8 +52,10 @@ def test_where_the_order_of_two_changes_is_unknown_the_stricter_holds_until_it_i
     here.change("A", Details(suspended=True)), here.change("A", Details(suspended=False))
     here.change("B", Details(ends=date(2999, 1, 1))), enrol(here, "C", 3, take=1)
     assert admitted(here, 1, 2, 3) == ["A", "B", "C"]
-    export_gallery(there, tmp_path / "2.json"), import_gallery(here, tmp_path / "2.json")
-    assert admitted(here, 1, 2, 3) == [None, None, None]
+    export_gallery(there, tmp_path / "2.json"), export_gallery(here, tmp_path / "3.json")
+    (there.data / "withdrawals").unlink()  # so that the merge alone decides
+    import_gallery(here, tmp_path / "2.json"), import_gallery(there, tmp_path / "3.json")
+    assert admitted(here, 1, 2) == admitted(there, 1, 2) == [None, None] and who(here, 3) is who(there, 3) is None
     assert {entry.detail for entry in here.trail(AuditFilter(action="change"))} >= {
         "by import: suspended: no -> yes",
         f"by import: ends: 2999-01-01 -> {YESTERDAY}",
@@ -73,7 +75,7 @@ def test_the_restore_that_check_advises_keeps_all_that_a_damaged_file_still_hold
     (site.data / "withdrawals").unlink()  # so that only the file knows
     damage(gallery.path, page)
     assert "gallery restore" in cli("gallery", "check", *site.options).err
-    assert cli("gallery", "restore", tmp_path / "backup.zip", *site.options).status == 0
+    assert "could still be read" in cli("gallery", "restore", tmp_path / "backup.zip", *site.options).err
     assert gallery.trail()[: len(trail)] == trail and admitted(gallery, 1, 2, 3) == [None, "B", "Later"]
     assert Tokens(gallery).find(secret) and check_gallery(gallery, MATCHER).sound
 

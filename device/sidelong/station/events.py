@@ -1,4 +1,4 @@
-"""What has just happened, for whoever is listening. Nothing is kept for a listener who comes later."""
+"""Publishes events to the present listeners. Nothing is replayed to one who connects later."""
 
 import threading
 from collections import Counter, deque

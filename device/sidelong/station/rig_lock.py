@@ -1,4 +1,4 @@
-"""One thing at a time happens at the rig: an attempt, a capture session or homing."""
+"""The lock that gives the rig to one thing at a time: an attempt, a capture session or homing."""
 
 import threading
 from collections.abc import Iterator

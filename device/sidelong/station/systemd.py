@@ -1,4 +1,4 @@
-"""Being a service: ending when told to, and telling systemd how the station is, if systemd started it."""
+"""Signal handling, and systemd's readiness and watchdog notifications."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 
 def leave_on_sigterm(status: int = 128 + signal.SIGTERM) -> None:
-    """By an exception, so that the arm is stopped, relays are switched off and files are tidied."""
+    """Exits by an exception, so that the arm is stopped, relays are switched off and files are tidied."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(status))
     for other in (signal.SIGHUP, signal.SIGQUIT):  # a closed terminal, and Ctrl+\
         if signal.getsignal(other) != signal.SIG_IGN:  # as under nohup
@@ -22,9 +22,9 @@ def notify(message: str) -> None:
             channel.sendto(message.encode(), "\0" + address[1:] if address.startswith("@") else address)
 
 
-def feed_watchdog(turning: Callable[[float], bool], stop: threading.Event) -> None:
-    """`turning(seconds)` says whether every frame loop has gone round within that time."""
+def feed_watchdog(alive: Callable[[float], bool], stop: threading.Event) -> None:
+    """`alive(seconds)` says whether every frame loop has run within that time."""
     limit_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6
     while limit_s and not stop.wait(limit_s / 4):
-        if turning(limit_s / 2):
+        if alive(limit_s / 2):
             notify("WATCHDOG=1")

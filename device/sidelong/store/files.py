@@ -56,13 +56,13 @@ def _opened(folder: Path) -> Iterator[int]:
 
 
 def sync_folder(path: Path) -> None:
-    """Makes its list of files outlast a power cut."""
+    """Flushes the folder's entries to disk, so that they survive a power cut."""
     with _opened(path) as folder:
         os.fsync(folder)
 
 
 def put_in_place(draft: Path, path: Path) -> None:
-    """Renames, so that it outlasts a power cut."""
+    """Renames the draft and syncs the folder."""
     draft.replace(path)
     sync_folder(path.parent)
 
@@ -88,7 +88,7 @@ def write_private(path: Path, content: bytes, like: os.stat_result | None = None
 
 @contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
-    """It gets its name only once it is whole, so a kill leaves nothing behind. It never takes another file's place."""
+    """Creates a file that gets its name only once it is complete. Refuses to overwrite."""
     if os.path.lexists(path):
         raise InputError(f"{path} already exists; choose another name")
     with _opened(private_folder(path.parent)) as folder:
@@ -138,14 +138,14 @@ class Note:
 
 
 def erase_folder(folder: Path) -> None:
-    """It vanishes as a whole. If this is cut short, a draft is left, which `sweep_drafts` removes."""
+    """Renames the folder to a draft and deletes that. If it is cut short, `sweep_drafts` finishes."""
     hidden = folder.with_name(DRAFT + folder.name)
     put_in_place(folder, hidden)
     shutil.rmtree(hidden)
 
 
 def sweep_drafts(folder: Path) -> None:
-    """Only for whoever holds the folder's lock."""
+    """Deletes leftover drafts. The caller holds the folder's lock."""
     for draft in folder.glob(DRAFT + "*"):
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -172,7 +172,7 @@ def draft_folder(parent: Path) -> Iterator[Path]:
 
 
 def sweep_idle_drafts(folder: Path) -> None:
-    """For a folder that has no lock of its own. What a writer may still be at is left."""
+    """Deletes leftover drafts in a folder that has no lock, skipping those that are still being written."""
     for draft in folder.glob(DRAFT + "*"):
         with suppress(Unavailable, FileNotFoundError), locked(draft, "in use"):
             shutil.rmtree(draft) if draft.is_dir() else draft.unlink()

@@ -14,7 +14,7 @@ INVISIBLE = re.compile("[\u034f\u115f\u1160\u3164\ufe00-\ufe0f\uffa0\U000e0100-\
 
 
 def clean_name(name: str) -> str:
-    """As it is stored: accents composed, outer spaces dropped."""
+    """Returns the name as it is stored, with accents composed and outer spaces dropped, or refuses it."""
     name = unicodedata.normalize("NFC", name).strip()
     if not 0 < len(name) <= MAX_CHARACTERS:
         raise InputError(f"A name must have 1 to {MAX_CHARACTERS} characters, not {len(name)}")

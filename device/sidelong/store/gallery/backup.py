@@ -199,5 +199,6 @@ def restore_gallery(data: Path, settings: GallerySettings, backup: Backup, actor
         (data / name).unlink(missing_ok=True)
     with suppress(FileNotFoundError):
         os.link(data / GALLERY, data / REPLACED)
+        result.notes.append(f"The old file is kept as {REPLACED}. What could still be read in it has been saved")
     put_in_place(rebuilt.path, data / GALLERY)
     return result

@@ -17,7 +17,7 @@ from sidelong.store.gallery.search import matching
 
 @dataclass(frozen=True)
 class Application:
-    """Who is being enrolled."""
+    """Who is being enrolled, and how."""
 
     name: str
     person: str | None = None  # the id of whoever bore the name when the enrolment began

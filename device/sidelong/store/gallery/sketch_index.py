@@ -1,4 +1,4 @@
-"""Sketches in memory, laid out for the coarse pass of a search. Each is known by its view's place in the file."""
+"""Sketches in memory, laid out for the coarse pass of a search. A view's `place` is its row number."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ class SketchIndex:
         self.removed = 0
 
     def add(self, encoder: str, views: Sequence[tuple[int, bytes]]) -> None:
-        """Each view's place and its sketches. They must fit in one shard."""
+        """Adds views, each given as its place and its sketches. They must fit in one shard."""
         places, blobs = zip(*views, strict=True)
         sketches, shards = (
             np.frombuffer(b"".join(blobs), np.int8).reshape(-1, SIZE),
@@ -74,7 +74,7 @@ class SketchIndex:
         return list(np.unique(places[places > 0]).tolist())
 
     def sample(self, encoders: Sequence[str], count: int) -> list[int]:
-        """Up to `count` views. One with two sketches is twice as likely."""
+        """Draws the places of up to `count` views. One with two sketches is twice as likely."""
         shards = [shard for encoder in encoders for shard in self._shards.get(encoder, [])]
         starts = np.cumsum([0, *(shard.used for shard in shards)])
         drawn = np.random.default_rng().choice(starts[-1], min(4 * count, starts[-1]), replace=False)
@@ -83,7 +83,7 @@ class SketchIndex:
         return [place for place in dict.fromkeys(places) if place > 0][:count]
 
     def best(self, probe: Template, count: int) -> list[int]:
-        """Among the views of the probe's encoder."""
+        """Returns the places of the `count` most similar sketches of the probe's encoder."""
         spectrum, scores, places = probe_of(*probe.codes), np.zeros(0), np.zeros(0, np.int64)
         floor = 0.0  # what a removed sketch scores; it rises to the worst of the best so far, which saves sorting
 
