@@ -40,7 +40,8 @@ SHORT_IDLE = "SET LOCAL idle_in_transaction_session_timeout = '3s'"
 STATE = (
     "SELECT extract(epoch FROM clock_timestamp())::float, to_regclass('gallery_format') IS NOT NULL, EXISTS ("
     "SELECT FROM unnest('{people,views,sketches,retired,tombstones,tokens,changes,trail,stations}'::text[]) name, "
-    "to_regclass(name) id WHERE id::oid NOT IN (SELECT indrelid FROM pg_index WHERE indisunique))"
+    "to_regclass(name) id WHERE id IS NOT NULL "
+    "AND (SELECT 1 FROM pg_index WHERE indrelid = id AND indisunique LIMIT 1) IS NULL)"
 )
 # A failed connection has no SQLSTATE. libpq puts two spaces after the severity of what the server itself said, and
 # "the database system is" starts the messages of a server that is starting or stopping.

@@ -153,7 +153,9 @@ class Storage:
         log.warning("%s has been upgraded (%s). An earlier Sidelong can no longer use it", database.name, formats)
 
     @contextmanager
-    def _begin(self, access: Access, check: Check, timeout_s: float, copy: bool = False) -> Iterator[Repository]:
+    def _begin(
+        self, access: Access, check: Check = None, timeout_s: float = TIMEOUT_S, copy: bool = False
+    ) -> Iterator[Repository]:
         database = self._local if copy else self._source
         try:
             while True:
@@ -241,32 +243,35 @@ class Storage:
             if not (offline_too and self.offline_left_s()):
                 raise
 
+    @contextmanager
+    def _copying(self) -> Iterator[tuple[Repository, Repository]]:
+        """Locks the copy before it fixes the server's moment, or another process could take the copy past that."""
+        with self._begin(Access.CHANGE, copy=True) as copy, self._begin(Access.READ, timeout_s=ANSWER_S) as server:
+            yield copy, server
+
     def _fetch_changes(self) -> bool:
         """Returns False once the copy is up to date."""
         with self.snapshot() as copy:
-            ours = copy.last_change()
-        self._note_change(ours)
+            self._note_change(ours := copy.last_change())
         with self.transaction(Access.READ, timeout_s=ANSWER_S) as server:
-            latest, diverged = server.last_change(), not server.has_change(*ours)
+            latest = server.last_change()
+            diverged = latest != ours and not server.has_change(*ours)
+        if diverged:
+            self._recover()
+        if latest != ours:
+            with self._copying() as (copy, server):
+                if server.has_change(*(ours := copy.last_change())):
+                    self._note_change(server.last_change())
+                    self.tombstones.add(copy.copy_changes(server, server.changes_after(ours[0], CHANGES_AT_ONCE)))
+                ours, latest = copy.last_change(), server.last_change()
         self._behind = abs(latest[0] - ours[0])
         if latest == ours:
             self.clock.note_contact()
-            return False
-        if diverged:
-            self._recover()
-        # The copy is locked before the server's moment is fixed, or another process could take the copy past it.
-        with (
-            self._begin(Access.CHANGE, None, TIMEOUT_S, True) as copy,
-            self._begin(Access.READ, None, ANSWER_S) as server,
-        ):
-            if server.has_change(*(ours := copy.last_change())):
-                self._note_change(server.last_change())
-                self.tombstones.add(copy.copy_changes(server, server.changes_after(ours[0], CHANGES_AT_ONCE)))
-        return True
+        return latest != ours
 
     def _recover(self) -> None:
         """Merges what this folder knows into a gallery that has been put back, and then winds the copy back."""
-        with self._begin(Access.CHANGE, None, TIMEOUT_S) as repo:
+        with self._begin(Access.CHANGE) as repo:
             noted, shared_up_to = self._noted_change(), 0
             if self.shared:
                 with self.snapshot() as copy:
@@ -284,10 +289,7 @@ class Storage:
             latest = repo.last_change()
         self._last_change.write(*latest)
         while self.shared:
-            with (
-                self._begin(Access.CHANGE, None, TIMEOUT_S, True) as copy,
-                self._begin(Access.READ, None, ANSWER_S) as server,
-            ):
+            with self._copying() as (copy, server):
                 start = max(shared_up_to, copy.last_change()[0] - CHANGES_AT_ONCE)
                 if not (server.has_change(*latest) and (changes := copy.changes_after(start, CHANGES_AT_ONCE))):
                     return
