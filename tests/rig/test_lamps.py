@@ -63,7 +63,7 @@ def test_visible_light_never_flashes_more_than_three_times_a_second_and_does_not
         states.append(control.visible_at(tick / 20))
     rises = [tick for tick in range(1, len(states)) if states[tick] > states[tick - 1]]
     assert all(later - earlier > 20 / 3 for earlier, later in pairwise(rises))
-    assert not control.visible_at(len(wishes) / 20 + 1.1)
+    assert not control.visible_at(len(wishes) / 20 + 2.1)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 Neither stands in for the other: a video is alive, and a glass eye is here. Every check that the rig can make must pass.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -89,7 +90,7 @@ class LivenessCheck:
         self._challenge = LampChallenge(checks.lamps) if checks.lamps else None
         self._irises: deque[_Iris] = deque(maxlen=MAX_IRISES)  # the latest seen first
         self._passed: deque[Template] = deque(maxlen=MAX_IRISES)  # of the frames that completed their evidence
-        self._first_s: float | None = None  # of a usable frame
+        self._first_s = math.inf  # of a usable frame
         self._looked_s = -SNAPSHOT_EVERY_S
         self.attack: Refusal | None = None  # once set, it stays
         self.prompt: str | None = None
@@ -107,6 +108,9 @@ class LivenessCheck:
         if reading.template and self._has_passed(reading.template):
             self.prompt, self.wants_light, self.wants_challenge = None, False, False
             return [sample]
+        if reading.template:
+            self._first_s = min(self._first_s, now)
+        self.wants_light = not self._passed and self._first_s <= now < self._first_s + LIGHT_FOR_S
         self.wants_challenge |= bool(self._challenge and reading.template)
         snapshot, follows = self._look(sample) if now - self._looked_s >= SNAPSHOT_EVERY_S else (None, False)
         iris = self._iris_of(snapshot) if snapshot else next(iter(self._irises), None)
@@ -115,12 +119,10 @@ class LivenessCheck:
             iris.blink.look(now, image, eye.pupil if eye else None, quality.usable_share if quality else 0.0)
         if not (iris and snapshot):
             return []
-        self._first_s = now if self._first_s is None else self._first_s
         iris.held.append((snapshot, replace(sample, image=None)))
         iris.doubts += snapshot.template.doubtful
         self._gather(iris, snapshot, sample.lamp, follows, snapshot_of(other) if other else None)
         missing = self._missing(iris)
-        self.wants_light = bool(missing) and now - self._first_s < LIGHT_FOR_S
         self.prompt = "blink" if "life" in missing and now - iris.first_s >= PROMPT_AFTER_S else None
         if missing or self.attack or not self._shows_this_iris(iris, snapshot):
             return []

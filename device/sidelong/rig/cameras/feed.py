@@ -22,6 +22,7 @@ from sidelong.rig.newest import Newest
 log = logging.getLogger(__name__)
 RETRY_S = 1.0
 MAX_BAD_IN_A_ROW = 10
+MAX_SILENCE_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,9 @@ class Feed:
             if self.lamps.count and lighting and lighting.lamp is None:
                 dark = (image, exposure_ms) if shows_ambient_light(image) else None
                 self.lamps.ambient = dark is not None if switches else self.lamps.ambient
-                continue
+                # A slow second camera may miss every glance, and must not be taken for a dead one.
+                if switches or (self.newest.value and asked[-1] - self.newest.value.arrived < MAX_SILENCE_S):
+                    continue
             if self.fault:
                 log.info("Frames are coming again")
             self.fault, self.published = None, self.published + 1
