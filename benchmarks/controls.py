@@ -2,8 +2,8 @@
 
 python benchmarks/controls.py DATA [--flaws NAME...] [--sets NAME...]
 
-It takes two images each of 40 eyes, from the subjects that `sidelong-calibrate` does not fit on. No flaw after `rays`,
-and no split after `halves`, was used to design or to fit the controls.
+It takes two images each of 40 eyes, from the subjects that `sidelong-calibrate` does not fit on. The flaws after
+`defocus`, and the splits after `inner-outer`, were used neither to design the controls nor to fit them.
 """
 
 import argparse
@@ -64,12 +64,19 @@ def defocused(image, radius):
     return cv2.filter2D(image, -1, disc / disc.sum())
 
 
+def lunged(image, iris):
+    """Motion towards the camera."""
+    zooms = (cv2.getRotationMatrix2D((iris.x, iris.y), 0, scale) for scale in np.linspace(0.92, 1.08, 9))
+    frames = [cv2.warpAffine(image, zoom, image.shape[::-1], borderMode=cv2.BORDER_REFLECT) for zoom in zooms]
+    return np.mean(frames, 0) + NOISE.normal(0, 1.5, image.shape)
+
+
 def screen(u, v):
     """Lines of text, to one side."""
-    page = np.zeros((200, 200), np.float32)
+    page = np.zeros((200, 200), np.uint8)
     for y, line in enumerate(("Way out 4", "Gate B72", "Lift >> 9k")):
-        cv2.putText(page, line, (75, 105 + 28 * y), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 1, 3)
-    return cv2.remap(page, 100 + 100 * u, 100 + 100 * v, cv2.INTER_LINEAR)
+        cv2.putText(page, line, (75, 105 + 28 * y), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255, 3)
+    return cv2.remap(page / 255, 100 + 100 * u, 100 + 100 * v, cv2.INTER_LINEAR)
 
 
 FLAWS = {
@@ -77,9 +84,11 @@ FLAWS = {
     "smear": blurred(lambda image, radius: smeared(image, radius / 4, 0)),
     "blinds": reflection(lambda u, v: (np.sin(58 * (v - 0.05 * u)) > 0.2) & (v > 0) & (v < 0.72) & (abs(u) < 0.72)),
     "rays": shading(lambda radius, angle: np.sin(24 * angle)),
-    "shake": blurred(shaken),
     "double-image": blurred(doubled),
     "defocus": blurred(defocused),
+    "shake": blurred(shaken),
+    "vertical-smear": blurred(lambda image, radius: smeared(image, radius / 4, 90)),
+    "lunge": lunged,
     "panes": reflection(lambda u, v: (np.sin(33 * u) > -0.6) & (np.sin(41 * v) > -0.6) & (u > -0.1) & (v > -0.2)),
     "screen": reflection(screen),
     "ripples": reflection(lambda u, v: np.sin(50 * np.hypot(u + 0.5, v - 0.4)) > 0, 12),
@@ -89,12 +98,11 @@ FLAWS = {
 }
 SPLITS = {
     "halves": lambda depth, angle: np.cos(angle) > 0,
+    "top-bottom": lambda depth, angle: np.sin(angle) > 0,
+    "inner-outer": lambda depth, angle: depth > 0.5,
     "diagonal": lambda depth, angle: np.cos(angle - 0.5) < 0,
     "quadrants": lambda depth, angle: np.sin(2 * angle) > 0,
     "eighths": lambda depth, angle: np.sin(4 * angle) > 0,
-    # These were used in the design, but not in the fit.
-    "top-bottom": lambda depth, angle: np.sin(angle) > 0,
-    "inner-outer": lambda depth, angle: depth > 0.5,
 }
 
 

@@ -36,7 +36,7 @@ def _weight(trial: Trial) -> float:
     """An owner counts for little if the remedy is theirs: to keep still, wipe the glass, or enrol again."""
     if _is_clean(trial):
         return 3.0
-    remedy = trial.template_format == 1 or trial.flaw in ("smear", *CAMERA_FLAWS)
+    remedy = trial.template_format == 1 or trial.flaw in ("smear", "ghost", *CAMERA_FLAWS)
     return 0.25 if trial.who is Who.OWNERS and remedy else 1.0
 
 

@@ -26,7 +26,7 @@ from sidelong.visualisation.overlay import iris_mask
 from sidelong_export.impostors import exact_bundle
 
 CAMERA_FLAWS = "dirt", "shadows", "scratches"
-FLAWS = (*["smear", "blinds"] * 3, *["foliage", "rays"] * 2, *CAMERA_FLAWS)  # each is drawn anew
+FLAWS = (*["smear", "blinds"] * 3, *["foliage", "rays"] * 2, *CAMERA_FLAWS, "ghost")  # each is drawn anew
 SPLITS: dict[str, Part] = {
     "left half": lambda depth, angle: np.cos(angle) < 0,
     "right half": lambda depth, angle: np.cos(angle) > 0,

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 
@@ -66,6 +66,10 @@ def spiral(image, iris, place):
     return image * (1 + 0.15 * np.sin(17 * np.angle(place) + 25 * np.abs(place)) * (np.abs(place) < 1))
 
 
+def ghost(image, iris, place):
+    return (image + np.roll(image, 16, axis=1)) / 2
+
+
 def rays(image, iris, place):
     return image * (1 + 0.2 * np.sin(24 * np.angle(place)) * (np.abs(place) < 1))
 
@@ -78,12 +82,13 @@ def test_a_flaw_that_everyone_shares_matches_no_stranger_and_keeps_the_owner(fla
     assert distance(strangers[0][0], flawed(flaw, PEOPLE[0], 1)) < THRESHOLD
 
 
-@pytest.mark.parametrize("angle", [0, 40])
-def test_strangers_who_are_smeared_alike_are_no_closer_than_others(angle):
-    def smear(image, iris, _):
-        return smeared(image, iris.major / 5, angle) + np.random.default_rng(image.size).normal(0, 1.5, image.shape)
+def smear(image, iris, place, angle=0):
+    return smeared(image, iris.major / 5, angle) + np.random.default_rng(0).normal(0, 1.5, image.shape)
 
-    strangers = list(combinations(filter(None, (flawed(smear, person) for person in range(2, 9))), 2))
+
+@pytest.mark.parametrize("blur", [smear, partial(smear, angle=40), ghost], ids=["sideways", "slanted", "double"])
+def test_strangers_who_are_blurred_alike_are_no_closer_than_others(blur):
+    strangers = list(combinations(filter(None, (flawed(blur, person) for person in range(2, 9))), 2))
     assert min(distance(*pair, controls=False) for pair in strangers) < threshold_for(1e-3)
     assert min(distance(*pair) for pair in strangers) > threshold_for(1e-3)
 
@@ -161,14 +166,16 @@ def test_a_template_with_a_pupil_of_the_wrong_size_is_refused(pupil):
         template_from_bytes(template_to_bytes(replace(whole, surround=replace(whole.surround, pupil=pupil))))
 
 
-@given(st.integers(0, 999), st.integers(0, 15), st.integers(0, MOVED_ROWS), st.integers(-MOVED_COLUMNS, MOVED_COLUMNS))
-def test_autocorrelation_is_a_sectors_agreement_with_the_moved_code(seed, sector, rows, columns):
-    signs = random_signs(seed, 8) * (np.random.default_rng(seed).random((16, 256, 8)) > 0.3)
-    weights = np.roll(np.repeat([0.5, 1, 0.5] + [0] * 13, 16), 16 * (sector - 1))[:, None]
-    last = signs[..., 4:]
-    agreement = (last[: 16 - rows] * np.roll(last, -columns, axis=1)[rows:] * weights).sum()
-    found = autocorrelation_of(Code.from_signs(signs))[sector, 1, rows, MOVED_COLUMNS + columns]
-    assert found == pytest.approx(agreement / ((last**2 * weights).sum() + PRIOR_SAMPLES), abs=1e-5)
+@given(st.integers(0, 31), st.integers(0, MOVED_ROWS), st.integers(-MOVED_COLUMNS, MOVED_COLUMNS))
+def test_autocorrelation_is_a_tiles_agreement_with_the_moved_code(tile, rows, columns):
+    signs, (sector, zone) = (
+        random_signs(tile, 8) * (np.random.default_rng(0).random((16, 256, 8)) > 0.3),
+        divmod(tile, 2),
+    )
+    last, cells = signs[..., 4:], np.s_[8 * zone : 8 * zone + 8, 16 * sector : 16 * sector + 16]
+    moved = np.roll(np.pad(last, ((0, rows), (0, 0), (0, 0)))[rows:], -columns, axis=1)
+    found = autocorrelation_of(Code.from_signs(signs))[sector, zone, 1, rows, MOVED_COLUMNS + columns]
+    assert found == pytest.approx((last * moved)[cells].sum() / ((last[cells] ** 2).sum() + PRIOR_SAMPLES), abs=1e-5)
 
 
 def test_the_controls_are_symmetric_and_one_picture_matches_itself_exactly():

@@ -36,6 +36,7 @@ class Controls:
 
     rays: Control
     streaks: Control
+    edges: Control
     sectors: Control
     rings: Control
     surround: Control

@@ -46,6 +46,13 @@ def smear(image: Array, iris: Ellipse, scene: Generator, frame: Generator) -> Ar
     return smeared(image, length, angle) + 1.5 * frame.standard_normal(image.shape, np.float32)
 
 
+def ghost(image: Array, iris: Ellipse, scene: Generator, frame: Generator) -> Array:
+    """A second image, as from a jump of the eye during the exposure, or from both faces of a pane of glass."""
+    offset, share = iris.major * scene.uniform(0.1, 0.2) * np.exp(2j * np.pi * scene.random()), scene.uniform(0.3, 0.5)
+    second = np.roll(image, (round(offset.imag), round(offset.real)), (0, 1))
+    return image + share * (second - image) + 1.5 * frame.standard_normal(image.shape, np.float32)
+
+
 def blinds(image: Array, iris: Ellipse, scene: Generator, frame: Generator) -> Array:
     """A window's slats, mirrored in the cornea."""
     place = iris_frame(image.shape, iris)
@@ -68,7 +75,7 @@ def rays(image: Array, iris: Ellipse, scene: Generator, frame: Generator) -> Arr
     return image * (1 + scene.uniform(0.03, 0.09) * waves * (np.abs(place) < 1))
 
 
-EYE_FLAWS = {flaw.__name__: flaw for flaw in (smear, blinds, foliage, rays)}
+EYE_FLAWS = {flaw.__name__: flaw for flaw in (smear, ghost, blinds, foliage, rays)}
 
 
 @dataclass(frozen=True)

@@ -191,10 +191,10 @@ class Attempt:
     def _try(self, sample: Sample, probes: list[Probe]) -> None:
         for probe in probes:
             references = self._candidates.likely(probe.template) if self._candidates else ()
-            found = self._matcher.against([reference.template for reference in references], probe.template)
-            for reference, comparison in zip(references, found, strict=True):
+            if found := self._matcher.closest([reference.template for reference in references], probe.template):
+                index, comparison = found
                 if not self.closest or comparison.distance < self.closest.comparison.distance:
-                    self.closest = Closest(reference, probe.sample, comparison)
+                    self.closest = Closest(references[index], probe.sample, comparison)
         self.used.append(replace(sample, image=None) if self.live else sample)
 
     def threshold_at(self, fmr: float, references: int) -> float:

@@ -93,7 +93,7 @@ class Stereo:
             return False
         if not same_eye(self._matcher, [snapshot.template], [other.template]):
             return False
-        rotation_deg = self._matcher.compare(snapshot.template, other.template).rotation_deg
+        rotation_deg = self._matcher.rotation_deg(snapshot.template, other.template)
         parallax = float(np.sin(np.radians(min(apart_deg, 90))) / (axes[0][2] * axes[1][2]))
         if not (depth := measure_depth(snapshot.crop, other.crop, rotation_deg, parallax)):
             return False

@@ -106,9 +106,9 @@ def encode(encoders: Sequence[Encoder], strips: Sequence[Strip], gaze: Gaze) -> 
     codes = tuple(map(own, contrast_maps := own.contrast_maps(strips)))
     if codes[0].redundancy > RAYS_REDUNDANCY:
         cleaned = [without_rays(strip) for strip in strips]
-        again = tuple(map(own, cleaned_maps := own.contrast_maps(cleaned)))
+        again = tuple(map(own, own.contrast_maps(cleaned)))
         if again[0].information > RAYS_GAIN * codes[0].information:
-            strips, codes, contrast_maps = cleaned, again, cleaned_maps
+            strips, codes = cleaned, again  # the gates still judge the strip as it came
 
     def template_by(encoder: Encoder) -> Template:
         return Template(encoder.name, tuple(map(encoder, encoder.contrast_maps(strips))), *angles)

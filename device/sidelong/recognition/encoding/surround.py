@@ -9,7 +9,7 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.recognition.encoding.illumination import MEDIAN_TO_SIGMA
 from sidelong.recognition.encoding.loops import box_means, squared_levels
-from sidelong.recognition.native.filters import gaussian_taps, median, symmetric_filter
+from sidelong.recognition.native.filters import gaussian_taps, median, quantile, symmetric_filter
 from sidelong.recognition.segmentation.contours import EyeGeometry
 from sidelong.recognition.segmentation.ellipse import Ellipse
 
@@ -27,6 +27,8 @@ PUPIL_SIDE, PUPIL_STEP = 64, 0.025  # samples, and iris radii between them
 PUPIL_BLUR = 1.4  # samples: the sigma of the local mean that is subtracted
 PUPIL_MARGIN = 2.0  # samples to each side of the pupil's edge that are left out
 PUPIL_UNIT = 16  # stored levels for the iris's own spread, which is also the most
+# A glint is brighter than the iris; or, if blurred, it has this many times the contrast of nearly all that lies on it.
+GLINT_RATIO = 2.0
 GLINT_HALO = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 
@@ -91,12 +93,15 @@ def _pupil_detail(image: Array, eye: EyeGeometry) -> Array:
         taps = gaussian_taps(PUPIL_BLUR)
         return grey - symmetric_filter(grey * region, taps, taps) / (symmetric_filter(region, taps, taps) + 1e-6)
 
+    def without(region: Array, glints: Array) -> Array:
+        return np.asarray(region & (cv2.dilate((region & glints).view(np.uint8), GLINT_HALO) == 0))
+
     in_iris = within(iris, -3 * PUPIL_MARGIN) & ~within(eye.pupil, 2 * PUPIL_MARGIN)
     in_iris[: PUPIL_SIDE // 3] = False  # where the upper lid is
-    spread = MEDIAN_TO_SIGMA * median(np.abs(detail_in(in_iris)), in_iris) + 0.05
-    in_pupil = within(eye.pupil, -PUPIL_MARGIN)
-    glints = in_pupil & (grey > median(grey, in_iris))
-    in_pupil &= cv2.dilate(glints.view(np.uint8), GLINT_HALO) == 0
+    sizes = np.abs(detail_in(in_iris))
+    spread = MEDIAN_TO_SIGMA * median(sizes, in_iris) + 0.05
+    in_pupil = without(within(eye.pupil, -PUPIL_MARGIN), grey > median(grey, in_iris))
+    in_pupil = without(in_pupil, np.abs(detail_in(in_pupil)) > GLINT_RATIO * quantile(sizes, 0.95, in_iris))
     return _levels(detail_in(in_pupil) * (PUPIL_UNIT / spread), PUPIL_UNIT) * in_pupil
 
 

@@ -62,13 +62,13 @@ class PupilChange:
         if start is None:
             return None
         first = seen[start]
-        rotation_deg = self._matcher.compare(first.template, snapshot.template).rotation_deg
+        rotation_deg = self._matcher.rotation_deg(first.template, snapshot.template)
         self._followed = self._followed + 1 if follows_pupil(first.crop, snapshot.crop, rotation_deg) else 0
         return first if self._followed >= CONFIRMATIONS else None
 
     def stretches_outer_iris(self, first: Snapshot, last: Snapshot) -> bool:
         """Whether the pattern moves with the pupil where a lens would cover it too."""
-        rotation_deg = self._matcher.compare(first.template, last.template).rotation_deg
+        rotation_deg = self._matcher.rotation_deg(first.template, last.template)
         return outer_stretch(first.crop, last.crop, rotation_deg) > MIN_OUTER_SHARE
 
 

@@ -3,7 +3,8 @@
 | control | what it compares | what it reveals |
 |---|---|---|
 | `rays` | each code with itself, moved along the radius | a pattern that runs on outwards, all round the iris |
-| `streaks` | the same, moved every way, sector by sector | motion blur, slats, stripes: their slant varies round it |
+| `streaks` | the same, moved every way, tile by tile | motion blur, slats, stripes: their slant varies round it |
+| `edges` | the same, moved round the iris | the ghost of the pupil's edge, or the limbus's, in a double image |
 | `surround` | the skin and sclera on the same pixels | dirt, and anything else that is fixed in the camera |
 | `pupil` | the two pupils | a reflection in the cornea |
 | `sectors`, `rings` | each part of the iris with the rest | a picture that is pieced together from two irises |
@@ -29,9 +30,10 @@ from sidelong.recognition.native.filters import box_blur, median, quantile
 
 NAMES = tuple(field.name for field in fields(Controls))
 
-# A code that is moved against itself is a wrong iris. After two rows a crypt no longer overlaps itself, but a ray does.
-MOVED_ROWS, MOVED_COLUMNS, RAY_ROWS = 4, 8, 2  # at most, at most, and at least
-SECTOR_COLUMNS = CODE_COLUMNS // SECTORS
+# A code that is moved against itself is a wrong iris.
+MOVED_ROWS, MOVED_COLUMNS = 4, 8  # at most
+RAY_ROWS, EDGE_COLUMNS = 2, 4  # after these moves a crypt no longer overlaps itself, but a ray or an edge does
+SECTOR_COLUMNS, ZONES = CODE_COLUMNS // SECTORS, 2  # a tile is the inner or the outer zone of a sector
 
 # A part is a set of blocks, and is judged only if it has between these shares of the compared bits.
 BLOCKS = 32, 8  # round the iris, and from the pupil outwards
@@ -57,12 +59,14 @@ class AlignedPair:
 def evidence_of(pair: AlignedPair) -> Array:
     """Returns two rows in the order of NAMES: each control's measure, and the score that a unit of it stands for."""
     agreement, bits = _by_block(pair)
-    shares, agreeing = (_shares_by_sector(counts) for counts in (bits, agreement))
+    by_tile, agreeing = (_shares_by_tile(counts) for counts in (bits, agreement))
+    shares = by_tile.sum(1)
     measures, reach = dict.fromkeys(NAMES, 0.0), dict.fromkeys(NAMES, 1.0)
     turn = round(shares @ pair.shifts[1] / SECTOR_COLUMNS)
     autocorrelations = [_cached_autocorrelation(code) for code in pair.codes]
     turned = autocorrelations[1].take(np.arange(SECTORS) + turn, axis=0, mode="wrap")
-    measures["rays"], measures["streaks"] = _shared_structure(np.array([autocorrelations[0], turned]), shares, agreeing)
+    both = np.array([autocorrelations[0], turned])
+    measures["rays"], measures["streaks"], measures["edges"] = _shared_structure(both, by_tile, agreeing)
     measures["sectors"], measures["rings"] = _worst_parts(agreement, bits, pair.information)
     surrounds = [each for each in pair.surrounds if each]
     pupils = [each.pupil for each in surrounds if each.pupil is not None]
@@ -95,35 +99,41 @@ def _cached_autocorrelation(code: Code) -> Array:
 
 
 def autocorrelation_of(code: Code) -> Array:
-    """Correlates each sector, and its neighbours, with itself after each move: sectors x planes x rows x columns."""
-    planes = len(code.bits)
-    signs = signs_by_word(code.words).reshape(planes, CODE_COLUMNS, -1).astype(np.float32)
-    wrapped = np.concatenate([signs[:, -MOVED_COLUMNS:], signs, signs[:, :MOVED_COLUMNS]], axis=1)
-    sectors, cells = signs.reshape(planes, SECTORS, SECTOR_COLUMNS, -1), signs.shape[-1]
-    near = sliding_window_view(wrapped.swapaxes(1, 2).copy(), SECTOR_COLUMNS + 2 * MOVED_COLUMNS, axis=2)
-    near = near[:, :, ::SECTOR_COLUMNS].swapaxes(1, 2)
-    # Each column of a sector times each column near it. The products at one move lie on one diagonal.
-    products = [sectors[..., : cells - k] @ near[:, :, k:] for k in range(0, (MOVED_ROWS + 1) * CELL_BITS, CELL_BITS)]
-    sums = (_NEIGHBOURS @ (np.reshape(products, (MOVED_ROWS + 1, planes, SECTORS, -1)) @ _DIAGONALS)).swapaxes(0, 2)
-    return np.ascontiguousarray(sums / (sums[:, :, :1, MOVED_COLUMNS, None] + PRIOR_SAMPLES))
+    """Correlates each tile with the code after each move. Returns sectors x zones x planes x rows x columns."""
+    signs = signs_by_word(code.words).reshape(len(code.bits), CODE_COLUMNS, -1).astype(np.float32)
+    planes, depth = len(signs), signs.shape[-1] // ZONES
+    tiles = signs.reshape(planes, SECTORS, SECTOR_COLUMNS, ZONES, depth).transpose(1, 3, 0, 2, 4)
+    padded = np.zeros((planes, ZONES * depth + MOVED_ROWS * CELL_BITS, CODE_COLUMNS + 2 * MOVED_COLUMNS), np.float32)
+    padded[:, : ZONES * depth] = signs.take(_WRAPPED_COLUMNS, axis=1, mode="wrap").swapaxes(1, 2)
+    near = sliding_window_view(padded, (depth, SECTOR_COLUMNS + 2 * MOVED_COLUMNS), axis=(1, 2))[:, :, ::SECTOR_COLUMNS]
+    sums = np.empty((SECTORS, ZONES, planes, MOVED_ROWS + 1, 2 * MOVED_COLUMNS + 1), np.float32)
+    for rows in range(MOVED_ROWS + 1):
+        # Each column of a tile times each column near it. The products at one move lie on one diagonal.
+        products = tiles @ near[:, rows * CELL_BITS :: depth].swapaxes(0, 2)
+        sums[..., rows, :] = (products.reshape(-1, len(_DIAGONALS)) @ _DIAGONALS).reshape(*tiles.shape[:3], -1)
+    return np.asarray(sums / (sums[..., :1, MOVED_COLUMNS, None] + PRIOR_SAMPLES))
 
 
-def _shared_structure(autocorrelations: Array, shares: Array, agreeing: Array) -> tuple[float, float]:
-    """How strongly two codes run on in the same directions: all round the iris, and in the sectors that agree.
+def _shared_structure(autocorrelations: Array, shares: Array, agreeing: Array) -> tuple[float, float, float]:
+    """How strongly two codes run on in the same directions: outwards, in the tiles that agree, and round the iris.
 
     An iris's own structure is the same all round, so whatever differs between its sectors comes from elsewhere.
     """
-    by_sector = autocorrelations.reshape(2, SECTORS, -1)
-    mean = (shares @ by_sector).reshape(2, 1, *autocorrelations.shape[2:])
-    rays = mean[:, 0, :, RAY_ROWS:].mean(1)
-    local = (autocorrelations - mean)[:, :, -1]  # the learnt plane has the least structure of its own
-    streaks = local[0] * local[1]
-    streaks[:, 0] /= 2  # within a row, each move is there with its opposite
-    return _root(np.vdot(rays[0], rays[1])), _root(agreeing @ streaks.sum((1, 2)))
+    sums = np.einsum("sz,kszprc->kzprc", shares, autocorrelations)
+    outwards = sums[..., RAY_ROWS:, :].sum(1).mean(1)
+    # Rays give as much positive correlation as negative. Taking them out leaves only negative, which is harmless.
+    positive = np.vdot(*np.maximum(outwards, 0))
+    rays = min(np.vdot(*outwards), 2 * positive)
+    means = sums / (shares.sum(0)[:, None, None, None] + 1e-6)
+    # The learnt plane, which is the last, has the least structure of its own. The first has the coarsest filter.
+    streaks = np.prod(autocorrelations[:, :, :, -1] - means[:, None, :, -1], axis=0)
+    streaks[:, :, 0] /= 2  # within a row, each move is there with its opposite
+    edges = means[:, :, 0, 0, MOVED_COLUMNS + EDGE_COLUMNS :].mean(2).min(0) * np.minimum(ZONES * shares.sum(0), 1)
+    return _root(rays), _root(np.vdot(agreeing, streaks.sum((2, 3)))), float(edges.max())
 
 
-def _shares_by_sector(by_block: Array) -> Array:
-    counts = np.maximum(by_block.reshape(SECTORS, -1).sum(1), 0)
+def _shares_by_tile(by_block: Array) -> Array:
+    counts = np.maximum(by_block.reshape(SECTORS, -1, ZONES, BLOCKS[1] // ZONES).sum((1, 3)), 0)
     return np.asarray(counts / max(counts.sum(), 1))
 
 
@@ -217,8 +227,6 @@ _DIAGONALS = np.array(
     [np.eye(SECTOR_COLUMNS, SECTOR_COLUMNS + 2 * MOVED_COLUMNS, k).ravel() for k in range(2 * MOVED_COLUMNS + 1)],
     np.float32,
 ).T.copy()
-_NEIGHBOURS = sum(
-    weight * np.roll(np.eye(SECTORS, dtype=np.float32), k, 0) for k, weight in ((-1, 0.5), (0, 1), (1, 0.5))
-)
+_WRAPPED_COLUMNS = np.arange(-MOVED_COLUMNS, CODE_COLUMNS + MOVED_COLUMNS)
 _HEADINGS = -1j * np.exp(2j * np.pi * (np.arange(SECTORS) + 0.5) / SECTORS)  # of the sectors in an image, as x + iy
 _OFFSETS = np.add.outer([-PUPIL_SIDE, 0, PUPIL_SIDE], [-1, 0, 1]).ravel()

@@ -12,14 +12,15 @@ BUILT_INTO_FORMAT_1 = {
 }
 # Formats 1 and 2 had no controls. Each is an allowance and a slope, as fitted for the networks of 0.3.0.
 CONTROLS_BEFORE_FORMAT_3 = {
-    "rays": (0.225, 0.901),
-    "streaks": (0.275, 1.09),
-    "sectors": (3.039, 1.303),
-    "rings": (3.734, 1.478),
-    "surround": (0.186, 1.096),
-    "pupil": (0.05, 1.079),
-    "one_surround": (0.261, 1.067),
-    "one_pupil": (0.057, 0.516),
+    "rays": (0.213, 1.25),
+    "streaks": (0.37, 0.681),
+    "edges": (0.058, 2.137),
+    "sectors": (2.973, 1.331),
+    "rings": (3.604, 1.558),
+    "surround": (0.177, 1.01),
+    "pupil": (0.056, 1.168),
+    "one_surround": (0.251, 1.021),
+    "one_pupil": (0.073, 0.911),
 }
 
 
