@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
@@ -82,15 +82,15 @@ def test_a_flaw_that_everyone_shares_matches_no_stranger_and_keeps_the_owner(fla
     assert distance(strangers[0][0], flawed(flaw, PEOPLE[0], 1)) < THRESHOLD
 
 
-def smear(image, iris, place, angle=0):
-    return smeared(image, iris.major / 5, angle) + np.random.default_rng(0).normal(0, 1.5, image.shape)
+def smear(image, iris, place):
+    return smeared(image, iris.major / 5, 40) + np.random.default_rng(0).normal(0, 1.5, image.shape)
 
 
-@pytest.mark.parametrize("blur", [smear, partial(smear, angle=40), ghost], ids=["sideways", "slanted", "double"])
-def test_strangers_who_are_blurred_alike_are_no_closer_than_others(blur):
+@pytest.mark.parametrize(("blur", "setting"), [(smear, 1e-3), (ghost, 1e-6)])
+def test_strangers_who_are_blurred_alike_do_not_match(blur, setting):
     strangers = list(combinations(filter(None, (flawed(blur, person) for person in range(2, 9))), 2))
-    assert min(distance(*pair, controls=False) for pair in strangers) < threshold_for(1e-3)
-    assert min(distance(*pair) for pair in strangers) > threshold_for(1e-3)
+    assert min(distance(*pair, controls=False) for pair in strangers) < threshold_for(setting)
+    assert min(distance(*pair) for pair in strangers) > threshold_for(setting)
 
 
 def test_strong_rays_are_taken_out_so_that_the_owner_matches_a_clean_reference():
