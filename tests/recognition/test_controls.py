@@ -16,10 +16,13 @@ from sidelong.errors import InputError
 from sidelong.inference.bundle import load_bundle
 from sidelong.recognition.decision.threshold import threshold_for
 from sidelong.recognition.encoding.fusion import fuse
+from sidelong.recognition.encoding.surround import surround_of
 from sidelong.recognition.encoding.template import Code
 from sidelong.recognition.matching.alignment import aligned_onto
 from sidelong.recognition.matching.controls import MOVED_COLUMNS, MOVED_ROWS, PRIOR_SAMPLES, autocorrelation_of
 from sidelong.recognition.pipeline import Pipeline
+from sidelong.recognition.segmentation.contours import RAYS, EyeGeometry
+from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator.eye_flaws import composite, iris_frame, reflecting, smeared
 from sidelong.store.formats.images import write_png
 from sidelong.store.formats.templates import template_from_bytes, template_to_bytes
@@ -208,3 +211,12 @@ def test_the_closest_reference_is_the_closest_after_the_controls():
         assert found == each[index] and found.distance == min(one.distance for one in each)
     assert matcher.closest([], probe) is None
     assert matcher.rotation_deg(strangers[0], probe) == matcher.compare(strangers[0], probe).rotation_deg
+
+
+@given(st.integers(1, 90), st.integers(1, 90), st.floats(-40, 130), st.floats(0.5, 300), st.floats(0.05, 0.95))
+def test_any_outline_in_any_frame_gives_a_surround_that_can_be_compared_or_none(rows, columns, at, radius, pupil):
+    image = np.random.default_rng(rows).integers(0, 256, (rows, columns), np.uint8)
+    inner, outer = (Ellipse(at, at, size, 0.7 * size, 30) for size in (pupil * radius, radius))
+    odd = replace(seen(2)[1].template, surround=surround_of(image, EyeGeometry(inner, outer, inner.points(RAYS))))
+    for other in (seen(2, 1)[1].template, replace(seen(2, 1)[1].template, surround=None)):
+        assert 0 <= distance(odd, other) < 0.5

@@ -9,7 +9,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from daemon import AT_AN_ANGLE, eventually, rig_file, serving, signed_in
+from eyes import picture
 from sidelong.station.tokens import Tokens
+from sidelong.store.formats.images import write_png
 from sidelong.store.gallery.gallery import Gallery
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -237,6 +239,9 @@ def test_two_files_are_compared_whether_chosen_or_dropped(dashboard, files, tmp_
         expect(verdict).to_contain_text(words)
     assert page.get_by_label("Second image").input_value().endswith("a.png")
     expect(page.locator("#drop-1")).to_contain_text("Show one open eye to the camera. (Eye found: ")
+    write_png(tmp_path / "mirrored.png", picture(1, 1).image[:, ::-1].copy())
+    page.get_by_label("Second image").set_input_files(tmp_path / "mirrored.png")
+    expect(verdict).to_contain_text("One image seems to be mirrored")
     (tmp_path / "large.png").write_bytes(bytes(20_000_001))
     page.get_by_label("Second image").set_input_files(tmp_path / "large.png")
     expect(verdict).to_contain_text("past the limit of 20 MB")

@@ -25,11 +25,10 @@ SATURATED = 250
 # The pupil's samples lie on a square round the iris's centre, as a reflection moves with the eye.
 PUPIL_SIDE, PUPIL_STEP = 64, 0.025  # samples, and iris radii between them
 PUPIL_BLUR = 1.4  # samples: the sigma of the local mean that is subtracted
-PUPIL_MARGIN = 2.0  # samples to each side of the pupil's edge that are left out
+PUPIL_MARGIN, PUPIL_MARGIN_PX = 2.0, 2.5  # left out beside its edge and round a glint: samples, or pixels if more
 PUPIL_UNIT = 16  # stored levels for the iris's own spread, which is also the most
 # A glint is brighter than the iris; or, if blurred, it has this many times the contrast of nearly all that lies on it.
 GLINT_RATIO = 2.0
-GLINT_HALO = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +83,9 @@ def _pupil_detail(image: Array, eye: EyeGeometry) -> Array:
     grey = cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA)
     left, top = iris.centre - (PUPIL_SIDE - 1) / 2 * step
 
+    blurred = min(max(PUPIL_MARGIN, PUPIL_MARGIN_PX / step), PUPIL_SIDE)
+    halo = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(blurred) + 1,) * 2)
+
     def within(outline: Ellipse, margin: float) -> Array:
         major, minor = (max(axis + margin * step, 1e-3) ** -2 for axis in (outline.major, outline.minor))
         inverse_square = Ellipse(0, 0, major, minor, outline.angle_deg).matrix
@@ -94,13 +96,13 @@ def _pupil_detail(image: Array, eye: EyeGeometry) -> Array:
         return grey - symmetric_filter(grey * region, taps, taps) / (symmetric_filter(region, taps, taps) + 1e-6)
 
     def without(region: Array, glints: Array) -> Array:
-        return np.asarray(region & (cv2.dilate((region & glints).view(np.uint8), GLINT_HALO) == 0))
+        return np.asarray(region & (cv2.dilate((region & glints).view(np.uint8), halo) == 0))
 
     in_iris = within(iris, -3 * PUPIL_MARGIN) & ~within(eye.pupil, 2 * PUPIL_MARGIN)
     in_iris[: PUPIL_SIDE // 3] = False  # where the upper lid is
     sizes = np.abs(detail_in(in_iris))
     spread = MEDIAN_TO_SIGMA * median(sizes, in_iris) + 0.05
-    in_pupil = without(within(eye.pupil, -PUPIL_MARGIN), grey > median(grey, in_iris))
+    in_pupil = without(within(eye.pupil, -blurred), grey > median(grey, in_iris))
     in_pupil = without(in_pupil, np.abs(detail_in(in_pupil)) > GLINT_RATIO * quantile(sizes, 0.95, in_iris))
     return _levels(detail_in(in_pupil) * (PUPIL_UNIT / spread), PUPIL_UNIT) * in_pupil
 
