@@ -201,8 +201,9 @@ def test_links_stay_valid_up_to_a_limit_and_are_revoked_together(tmp_path, monke
     monkeypatch.setattr("sidelong.station.tokens.MAX_LINKS", 3)
     tokens = Tokens(Gallery(tmp_path))
     links = [tokens.new_link() for _ in range(4)]
-    assert [bool(tokens.find(link)) for link in links] == [False, True, True, True]
+    assert [bool(tokens.find(link)) for link in links] == [True, False, True, True]
     tokens.revoke("link")
+    tokens.revoke("link")  # none is left, which is no error
     assert not any(map(tokens.find, links)) and tokens.find(tokens.new_link())
 
 

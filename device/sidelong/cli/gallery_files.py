@@ -133,7 +133,9 @@ def backup(where: GalleryOptions, file: File, as_json: AsJson = False) -> None:
     show(as_json, asdict(written), f"People backed up to {file}{', encrypted' * written.sealed}: {written.people}")
 
 
-def restore(where: GalleryOptions, file: File, yes: Yes = False, as_json: AsJson = False) -> None:
+def restore(
+    where: GalleryOptions, file: File, yes: Yes = False, models: Models = None, as_json: AsJson = False
+) -> None:
     """Merge a backup into the gallery, or rebuild a lost one. Nothing that is known to be withdrawn comes back."""
     from sidelong.station import backups
 
@@ -148,11 +150,12 @@ def restore(where: GalleryOptions, file: File, yes: Yes = False, as_json: AsJson
 
     arguments = data_folder(where.data), where.settings, file, actor()
     with _recording_failure(where, "restore"):
+        matcher = open_matcher(models)
         try:
-            merged = backups.restore(*arguments, approve)
+            merged = backups.restore(*arguments, approve, matcher)
         except _NotApproved:
             ask("Go on?", "Nothing was restored. Answer yes, or pass --yes")
-            merged = backups.restore(*arguments)
+            merged = backups.restore(*arguments, matcher=matcher)
     show(as_json, {"people": len(merged.people)} | _report(merged), f"People restored: {len(merged.people)}")
 
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from sidelong.recognition.matching.match import Matcher
 from sidelong.station.capture.reports import Reports
 from sidelong.station.people import People, erased_sessions
 from sidelong.store.datasets.captures import Captures
@@ -17,11 +18,19 @@ from sidelong.store.gallery.storage import GallerySettings
 
 
 def restore(
-    data: Path, settings: GallerySettings, path: Path, actor: str = "", approve: Approve = lambda *_: None
+    data: Path,
+    settings: GallerySettings,
+    path: Path,
+    actor: str = "",
+    approve: Approve = lambda *_: None,
+    matcher: Matcher | None = None,
 ) -> MergeResult:
-    """Merges the gallery. Of the other files only missing ones come back, and sessions that are damaged."""
+    """Merges the gallery. Of the other files only missing ones come back, and sessions that are damaged.
+
+    `matcher` recognises someone who has been enrolled again under a new id, so that their restrictions hold.
+    """
     with draft_folder(data) as draft:
-        result = restore_gallery(data, settings, backup := Backup(path, settings.key, draft), actor, approve)
+        result = restore_gallery(data, settings, backup := Backup(path, settings.key, draft), actor, approve, matcher)
         people, captures = People(data, settings=settings), Captures(backup.files)
         # A session that an earlier release deleted has only its audit entry for a tombstone.
         people.gallery.tombstones.add(

@@ -15,6 +15,7 @@ from sidelong.store.formats.templates import template_to_bytes
 from sidelong.store.gallery.gallery import Gallery
 from sidelong.store.gallery.records import Details, Person, Refused, digest_of, typed_details
 from sidelong.store.gallery.search import matching
+from sidelong.store.names import name_key
 from sidelong.store.samples import read_samples
 
 
@@ -52,20 +53,22 @@ def enrol_listed(
                 raise Refused("not live", f"{attack.path} is listed as a presentation attack: {attack.presentation}")
             details = _details(rows, defaults)
             files = [digest_of(read_at_most(row.path, MAX_BYTES) + eye.encode()) for row in rows if row.path.is_file()]
+            as_named = [digest_of(file + name_key(name).encode()) for file in files]  # these outlast a rename
             if person and _is_enrolled(gallery, pipeline, person, rows):
-                if not gallery.former_owners(files):
-                    gallery.remember_files(person.id, files)
+                if not gallery.former_owners(as_named):
+                    gallery.remember_files(person.id, files + as_named)
                 return replace(outcome, outcome="already enrolled")
             samples = read_samples(pipeline, *(row.path for row in rows))
             owners = gallery.former_owners(files + [digest_of(template_to_bytes(t)) for t in templates_of(samples)])
-            if not bring_back and any(o in gallery.tombstones or (person and o == person.id) for o in owners):
-                raise Refused("removed", "This eye was erased from the gallery. To enrol it again, give --bring-back")
+            erased = any(owner in gallery.tombstones or (person and owner == person.id) for owner in owners)
+            if not bring_back and (erased or gallery.former_owners(as_named)):
+                raise Refused("removed", "This eye was erased, or its owner renamed. To enrol it, give --bring-back")
         result = service.enrol(name, samples, eye, actor, details)
     except InputError as error:
         return replace(outcome, outcome="refused", why=str(error))
     if not (result.enrolled and result.person):
         return replace(outcome, outcome=NO_IRIS, why=str(result.refusal or NO_IRIS))
-    gallery.remember_files(result.person, files)
+    gallery.remember_files(result.person, files + as_named)
     return outcome
 
 

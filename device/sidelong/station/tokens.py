@@ -12,7 +12,7 @@ from sidelong.store.gallery.records import Role, Token, token_id
 
 __all__ = ["Role", "Token", "Tokens"]
 LINK = "link"  # the name of the admin's tokens in sign-in links
-MAX_LINKS = 100  # a script may ask for one at every run; past this the oldest is revoked
+MAX_LINKS = 100  # a script may ask for one at every run; past this the oldest is revoked, except the first
 CACHE_S = 1.0  # a file's change time is too coarse to rely on alone
 RETRY_S = 0.2  # trying a locked file holds up the web server for a moment
 
@@ -47,12 +47,12 @@ class Tokens:
         return self._make(name, role, actor, [])
 
     def new_link(self, actor: str = "") -> str:
-        """Returns the secret of a new sign-in link. Earlier links stay valid."""
-        return self._make(LINK, "admin", actor, self._named(LINK)[: 1 - MAX_LINKS])
+        """Returns the secret of a new sign-in link. The first is always kept, as it is the likeliest to be saved."""
+        return self._make(LINK, "admin", actor, self._named(LINK)[1 : 2 - MAX_LINKS])
 
     def revoke(self, name: str, actor: str = "") -> None:
         """Revokes every token of that name. Without the server it still holds here, and is passed on later."""
-        if not (tokens := self._named(name)):
+        if not (tokens := self._named(name)) and name.casefold() != LINK:
             raise InputError(f"There is no token named {name!r}. `sidelong token list` shows them")
         try:
             self._gallery.change_tokens([], tokens, actor)

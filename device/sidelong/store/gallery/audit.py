@@ -11,7 +11,6 @@ from sidelong.errors import InputError, Unavailable
 from sidelong.store.files import write_new
 from sidelong.store.formats.tables import as_csv
 from sidelong.store.gallery import naming
-from sidelong.store.gallery.clock import DAY_S
 from sidelong.store.gallery.database import Access
 from sidelong.store.gallery.records import AuditEntry, AuditFilter, is_id
 from sidelong.store.gallery.storage import Storage
@@ -130,5 +129,4 @@ class AuditLog:
         if self.retention_days() and not (clock := self._storage.clock).doubt():
             with self._storage.transaction(Access.CHANGE) as repo:
                 if days := repo.header()[2]:
-                    oldest = datetime.fromtimestamp(clock.recorded() - days * DAY_S, timezone.utc)
-                    repo.delete_entries_before(oldest.isoformat())
+                    repo.delete_entries_before(clock.days_ago(days))

@@ -6,12 +6,13 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from sidelong.errors import InputError, Unavailable
+from sidelong.recognition.matching.match import Matcher
 from sidelong.store.files import DRAFT, new_file, private_folder, put_in_place, write_private
 from sidelong.store.gallery import clock, tombstones
 from sidelong.store.gallery.database import Lost
@@ -21,7 +22,7 @@ from sidelong.store.gallery.exchange import Written
 from sidelong.store.gallery.gallery import Gallery
 from sidelong.store.gallery.keys import cipher_of
 from sidelong.store.gallery.merge import Merge, MergeResult
-from sidelong.store.gallery.records import Part, new_id
+from sidelong.store.gallery.records import AuditFilter, Part, new_id
 from sidelong.store.gallery.sqlite import SqliteDatabase, readable_rows
 from sidelong.store.gallery.storage import (
     COPY,
@@ -31,6 +32,7 @@ from sidelong.store.gallery.storage import (
     GallerySettings,
     NoGallery,
     read_identity,
+    remake_server_tables,
 )
 from sidelong.store.migrations.gallery import OLD_FILES, migrate
 from sidelong.validation import Strict
@@ -90,7 +92,10 @@ def _write(gallery: Gallery, path: Path) -> Written:
             archive.writestr(zipfile.ZipInfo(f"{PARTS}/{count}.json"), content)
             has_eye |= {m.person.id: bool(m.sound) for m in part.members} | dict.fromkeys(part.tombstones, False)
             set_aside += [fault for member in part.members for fault in member.faults]
-        header = _Header(sidelong_backup=1, time=datetime.fromisoformat(gallery.clock.timestamp()), parts=count)
+        # A restore takes this time to have passed, so it must not come from a clock that has jumped ahead.
+        header = _Header(
+            sidelong_backup=1, time=datetime.fromtimestamp(gallery.clock.recorded(), timezone.utc), parts=count
+        )
         archive.writestr(zipfile.ZipInfo(HEADER), header.model_dump_json())
     return Written(sum(has_eye.values()), set_aside, bool(cipher.current))
 
@@ -152,14 +157,20 @@ class Backup:
                     yield part_from_json(archive.read(f"{PARTS}/{number}.json"), self._path, self._key_file)
 
 
-def _merge(gallery: Gallery, backup: Backup, actor: str, approve: Approve) -> MergeResult:
+def _merge(gallery: Gallery, backup: Backup, actor: str, approve: Approve, matcher: Matcher | None) -> MergeResult:
     withdrawals = tombstones.Tombstones(backup.files).withdrawals()  # also of people whom its gallery had lost
     with gallery.changing() as repo:
-        gallery.clock.start_at(backup.time)
-        entry, from_nothing = gallery.entry("restore", "done", actor), not repo.last_change()[0]
-        merge = Merge(repo, gallery.tombstones, entry, withdrawals=withdrawals)
+        entry, from_nothing, days = gallery.entry("restore", "done", actor), not repo.has_people(), repo.header()[2]
+        retention_changes = AuditFilter(action="retention", since=gallery.clock.days_ago(days or 0))
+        last_known = days and repo.entries(retention_changes, limit=1)
+        merge = Merge(repo, gallery.tombstones, entry, matcher, withdrawals=withdrawals)
         merge.put_back_withdrawals()
         approve(result := merge.run(backup.parts()), (backup.time or "an unknown time") if from_nothing else None)
+        # A period that was lengthened later holds. A shorter one never does, as it would delete entries from here.
+        longer = days and (result.retention_days is None or result.retention_days > days)
+        if longer and repo.entries(retention_changes, limit=1) != last_known:
+            repo.set_retention(result.retention_days)
+            result.notes.append(f"Days that audit entries are kept: {days} -> {result.retention_days or 'no limit'}")
         repo.add_entries([replace(entry, detail=f"people: {len(result.people)}, as of {backup.time}")])
     gallery.tombstones.log_withdrawals(withdrawals)
     return result
@@ -185,16 +196,20 @@ def _salvaged(data: Path, settings: GallerySettings, draft: Path) -> Gallery:
     return gallery
 
 
-def restore_gallery(data: Path, settings: GallerySettings, backup: Backup, actor: str, approve: Approve) -> MergeResult:
+def restore_gallery(
+    data: Path, settings: GallerySettings, backup: Backup, actor: str, approve: Approve, matcher: Matcher | None
+) -> MergeResult:
     """Merges into the gallery that is there. If that is lost, its readable part and the backup make a new one."""
+    clock.Clock(data).note_passed(backup.time)  # before anything reads the clock, whose first reading is believed
+    remake_server_tables(data, settings)
     try:
         (gallery := Gallery(data, settings, create=bool(settings.url))).verify_file()
     except (Lost, NoGallery):
         if settings.url:
             raise
     else:
-        return _merge(gallery, backup, actor, approve)
-    result = _merge(rebuilt := _salvaged(data, settings, backup.draft / "rebuilt"), backup, actor, approve)
+        return _merge(gallery, backup, actor, approve, matcher)
+    result = _merge(rebuilt := _salvaged(data, settings, backup.draft / "rebuilt"), backup, actor, approve, matcher)
     for name in (f"{GALLERY}-journal", REPLACED, LAST_CHANGE):  # SQLite would play the journal into the new file
         (data / name).unlink(missing_ok=True)
     with suppress(FileNotFoundError):

@@ -62,11 +62,12 @@ class Clock:
     def _read_record(self) -> tuple[int, ...]:
         return tuple(map(int, self._record.read(r"(\d{1,11}) (\d{1,11})")))
 
-    def start_at(self, recorded: str | None) -> None:
-        """Gives a folder that has no record of the time the one that an older gallery or a backup states."""
+    def note_passed(self, moment: str | None) -> None:
+        """Moves the record forward to a time that an older gallery or a backup states."""
         with suppress(ValueError):  # there is none, or it is damaged
-            if not self._read_record():
-                self._record.write(int(datetime.fromisoformat(recorded or "").timestamp()), 0)
+            seconds, noted = int(datetime.fromisoformat(moment or "").timestamp()), self._read_record()
+            if not noted or seconds > noted[0]:
+                self._record.write(seconds, 0)
 
     def recorded(self) -> float:
         """Reads the clock, and returns the latest time that has been believed."""
@@ -105,6 +106,10 @@ class Clock:
     def timestamp(self) -> str:
         """For an audit entry. One that was dated 1970 would expire as soon as the clock was right."""
         return datetime.fromtimestamp(self._check()[0], timezone.utc).isoformat(timespec="microseconds")
+
+    def days_ago(self, days: int) -> str:
+        """Counts back from the latest time that has been believed."""
+        return datetime.fromtimestamp(self.recorded() - days * DAY_S, timezone.utc).isoformat()
 
     def accept(self) -> str:
         """Takes the clock's word over the record. Returns the old and the new time."""

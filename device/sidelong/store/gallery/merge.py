@@ -14,6 +14,7 @@ from typing import Any
 from sidelong.recognition.matching.match import Matcher
 from sidelong.store.gallery.records import (
     EYES,
+    RETIRED,
     AuditEntry,
     Member,
     Part,
@@ -86,7 +87,12 @@ def _with_withdrawal(member: Member, logged: Person) -> Member:
     ]
     line = replace(person, **{key: getattr(logged, key) for key in keys})
     history = person.history | {key: logged.stamps(key) for key in keys} | {EYES: logged.stamps(EYES)}
-    return merged(member, Member(replace(line, history=history)))
+    # Digests have no order, so they count only until an eye is enrolled again, perhaps from the same file.
+    retired = logged.stamps(RETIRED) if all("-" in stamp for stamp in person.stamps(EYES)) else frozenset()
+    digests = (digest_of(view.content) for view in member.views if retired)
+    return merged(
+        member, Member(replace(line, history=history), [], frozenset(d for d in digests if d.hex() in retired))
+    )
 
 
 def _gains(before: Member | None, after: Member) -> str:
@@ -120,6 +126,7 @@ class MergeResult:
     erased: list[str] = field(default_factory=list)  # the names of those left out for having been erased here
     set_aside: list[str] = field(default_factory=list)  # damaged records and views, and why
     notes: list[str] = field(default_factory=list)
+    retention_days: int | None = None  # the source's
 
 
 @dataclass
@@ -145,10 +152,9 @@ class Merge:
 
     def run(self, parts: Iterable[Part]) -> MergeResult:
         repo = self.repo
-        is_new = not repo.last_change()[0]
+        is_new = not (repo.has_people() or repo.header()[2])
         for part in parts:
-            if is_new and part.retention_days:
-                repo.set_retention(part.retention_days)
+            self.result.retention_days = part.retention_days or self.result.retention_days
             self._erase(part.tombstones)
             enrolments = defaultdict(list)
             for entry in part.trail:
@@ -159,7 +165,9 @@ class Merge:
             for token in part.tokens:
                 repo.put_token(token)
             repo.add_entries([replace(e, person=self._ids.get(e.person or "", e.person)) for e in part.trail])
-        for person in filter(None, map(repo.person, sorted(self._conflicts))):  # a later part may have ended one
+        if is_new:
+            repo.set_retention(self.result.retention_days)
+        for person in filter(None, map(repo.person, sorted(self._conflicts))):  # a later part may have resolved it
             self._resolve_conflicts(person)
         return self.result
 

@@ -24,6 +24,7 @@ ID = re.compile(r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 Role = Literal["admin", "operator", "door", "monitor"]
 History = dict[str, frozenset[str]]
 EYES = "eyes"  # the key in a history for changes to the person's views
+RETIRED = "retired"  # only in the withdrawal log: the digests of views removed before there were histories
 TOKEN_PREFIX = "token-"
 
 

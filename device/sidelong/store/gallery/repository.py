@@ -199,8 +199,12 @@ class Repository:
     def everyone(self) -> list[Person]:
         return self._people("1 = 1", erased_too=True)
 
+    def has_people(self) -> bool:
+        return bool(self._column("SELECT 1 FROM people WHERE name IS NOT NULL LIMIT 1"))
+
     def restricted_people(self) -> list[Person]:
-        return self._people("(suspended = 1 OR ends IS NOT NULL)")
+        """Those who are suspended, have an end date or have lost a view."""
+        return self._people("(suspended = 1 OR ends IS NOT NULL OR id IN (SELECT person FROM retired))")
 
     def head_count(self, without: Iterable[str]) -> int:
         """Counts those who have an eye enrolled."""
@@ -301,6 +305,10 @@ class Repository:
 
     def retired(self, person_id: str) -> frozenset[bytes]:
         return frozenset(digest for digest, _ in self._select("retired", "person = ?", person_id))
+
+    def lost_views(self, person_id: str) -> frozenset[bytes]:
+        """The retired digests, without those of views that were enrolled again."""
+        return self.retired(person_id) - set(self._column("SELECT digest FROM views WHERE person = ?", person_id))
 
     def former_owners(self, digests: Iterable[bytes]) -> list[str]:
         return [person for digest in digests for _, person in self._select("retired", "digest = ?", digest)]

@@ -5,7 +5,7 @@ import socket
 import threading
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -69,6 +69,14 @@ def _server(url: str) -> "PostgresDatabase":
     except ImportError as error:
         raise InputError("A shared gallery needs psycopg. In a checkout, run: pip install '.[postgres]'") from error
     return PostgresDatabase(url)
+
+
+def remake_server_tables(data: Path, settings: GallerySettings) -> None:
+    """Makes this folder's gallery again on a server that has none. Its stations then treat it as put back."""
+    if settings.url and settings.key and (identity := read_identity(data)) and identity.shared:
+        with closing(_server(settings.url)) as server, server.transaction(Access.CHANGE) as db:
+            if not db.format:
+                migrations.migrate(db, server.name, identity.gallery, newest_key(settings.key))
 
 
 class Storage:
@@ -141,14 +149,14 @@ class Storage:
     def _migrate(self, database: "SqliteDatabase | PostgresDatabase") -> None:
         with database.transaction(Access.CHANGE) as db:
             if not (before := db.format) and not (self.shared and self._create and not self._identity()):
-                raise Lost(f"{database.name} holds no gallery. Check the address, or restore it")
+                raise Lost(f"{database.name} holds no gallery. Check the address, or restore a dump or a backup")
             key_id = newest_key(self.settings.key) if self.shared and self.settings.key else None
             if not (formats := migrations.migrate(db, database.name, new_id(), key_id)) or not before:
                 return
             if database is self._source:
                 repo = self._checked(db, remember=False)
-                self.clock.start_at(None if self.shared else repo.last_entry()[1])
-                self.tombstones.log_withdrawals(repo.restricted_people())
+                self.clock.note_passed(None if self.shared else repo.last_entry()[1])
+                self.tombstones.log_withdrawals(migrations.earlier_withdrawals(repo))
                 repo.add_entries([self.entry("upgrade", "done", "", detail=formats)])
         log.warning("%s has been upgraded (%s). An earlier Sidelong can no longer use it", database.name, formats)
 

@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from sidelong.store.files import Note, locked, private_folder, sync_folder
-from sidelong.store.gallery.records import EYES, TOKEN_PREFIX, Person
+from sidelong.store.gallery.records import EYES, RETIRED, TOKEN_PREFIX, Person
 
 FOLDER, LOG, RESERVE, SWEPT = "erased", "withdrawals", "reserve", "last-sweep"
 NOT_BACKED_UP = FOLDER, RESERVE, SWEPT  # a backup has the tombstones among its people
@@ -75,8 +75,9 @@ class Tombstones:
         lines = ""
         for person in people:
             removals = {stamp for stamp in person.stamps(EYES) if "-" in stamp}
-            if person.suspended or person.ends or removals:
-                stamps = {key: sorted(person.stamps(key)) for key in ("suspended", "ends")} | {EYES: sorted(removals)}
+            if person.suspended or person.ends or removals or person.stamps(RETIRED):
+                stamps = {key: sorted(person.stamps(key)) for key in ("suspended", "ends", RETIRED)}
+                stamps[EYES] = sorted(removals)
                 lines += "\n" + json.dumps([1, person.id, person.suspended, person.ends, stamps], default=str)
         if lines:
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_DSYNC

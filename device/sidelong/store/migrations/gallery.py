@@ -8,7 +8,9 @@ import secrets
 import shutil
 import uuid
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,7 +18,17 @@ from typing import TYPE_CHECKING, Any, Literal
 from sidelong.errors import InputError
 from sidelong.store.formats.templates import template_from_bytes
 from sidelong.store.gallery.database import Transaction
-from sidelong.store.gallery.records import TOKEN_PREFIX, AuditEntry, Part, Person, Role, Token, new_id, token_id
+from sidelong.store.gallery.records import (
+    RETIRED,
+    TOKEN_PREFIX,
+    AuditEntry,
+    Part,
+    Person,
+    Role,
+    Token,
+    new_id,
+    token_id,
+)
 from sidelong.store.gallery.repository import Repository
 from sidelong.store.gallery.tombstones import Tombstones
 from sidelong.store.names import clean_name
@@ -142,6 +154,13 @@ def _give_people_ids(db: Transaction) -> None:
         repo.add_entries([AuditEntry(time, action, None, outcome, distance, name and id_of(name), id=key)])
     for table in ("views", "trail"):
         db.execute(f"DROP TABLE old_{table}")
+
+
+def earlier_withdrawals(repo: Repository) -> Iterator[Person]:
+    """Yields records for the withdrawal log. A removal from before there were histories is known only by digests."""
+    for person in repo.restricted_people():
+        digests = frozenset(digest.hex() for digest in repo.lost_views(person.id))
+        yield replace(person, history=person.history | {RETIRED: digests})
 
 
 def upgrade_export(document: Any) -> Any:
