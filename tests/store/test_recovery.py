@@ -1,6 +1,7 @@
 """Getting a gallery back after the loss of a folder, a file or a server."""
 
 import shutil
+import sqlite3
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from galleries import Site, enrol, move_clock, who
+from postgres_server import shared_server
 from sidelong.station.backups import restore
 from sidelong.station.tokens import Tokens
 from sidelong.store.gallery.backup import write_backup
@@ -86,6 +88,19 @@ def test_an_eye_that_was_replaced_under_0_3_0_stays_out_when_the_upgraded_galler
     assert not gallery.member("Corrected").views and gallery.member("Zoë").views
     restore(data, settings, USED / "later.zip")
     assert {view.content for view in gallery.member("Corrected").views} == kept
+
+
+def test_an_eye_that_was_removed_under_0_3_0_stays_out_when_an_older_dump_is_restored(tmp_path):
+    url = (server := shared_server()).url(schema := server.new_schema())
+    server.load((USED / "postgres.sql").read_bytes().replace(b"sample_schema", schema.encode()))
+    data = shutil.copytree(USED / "station", tmp_path / "a")
+    with closing(sqlite3.connect(data / "copy.sqlite3")) as copy, copy:  # all that 0.3.0 copied of a later removal
+        ((person,),) = copy.execute("SELECT id FROM people WHERE name = 'Corrected'")
+        copy.execute("DELETE FROM views WHERE person = ?", (person,))
+        copy.execute("INSERT INTO changes SELECT max(number) + 1, 'abc', ? FROM changes", (person,))
+    for folder in (data, tmp_path / "b"):
+        with closing(Gallery(folder, GallerySettings(url, KEY))) as gallery:
+            assert not gallery.views("Corrected") and gallery.views("Zoë")
 
 
 def test_a_manifest_does_not_bring_back_the_removed_eye_of_someone_who_was_renamed(cli, files, tmp_path):

@@ -82,7 +82,7 @@ def _details(rows: list[Row], defaults: Details) -> Details:
 
 
 def _is_enrolled(gallery: Gallery, pipeline: Pipeline, person: Person, rows: list[Row]) -> bool:
-    """By the eye itself, since a name may be someone else's. One image is usually enough."""
+    """Compares the eye itself, since the name may be someone else's. One image is usually enough."""
     views = [view for view in gallery.views(person.id) if rows[0].eye in ("", view.eye)]
     for row in rows if views else ():
         probes = templates_of(read_samples(pipeline, row.path))

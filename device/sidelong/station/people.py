@@ -61,7 +61,7 @@ class People:
         return self.gallery.register(name, actor)
 
     def forget_if_empty(self, person_id: str, actor: str = "") -> None:
-        """Erases a subject who is no more than a name, such as a mistyped one."""
+        """Erases a subject who has no eye, session or details, such as a mistyped name."""
         person = self.gallery.find(person_id)
         if person and self.gallery.member(person.id).is_only_a_name and not self.sessions_of(person):
             self._erase([person.id], actor)
@@ -79,7 +79,7 @@ class People:
         """
         for found in map(self.captures.look, self.captures.ids()):
             if (key := found.person or found.subject) and found.id not in self._tombstones:
-                with suppress(InputError):  # they have been erased, or a damaged session bears what is no name
+                with suppress(InputError):  # they have been erased, or a damaged session has an invalid name
                     person = self.gallery.find(key, erased_too=True)
                     person = person or self.gallery.register(found.subject, person_id=found.person)
                     if (person.id, person.name) != (found.person, found.subject):
@@ -169,7 +169,7 @@ def erased_sessions(captures: Captures, erased: set[str]) -> list[str]:
 
 
 class Upkeep:
-    """Keeps a running station level with its gallery, and notes in the gallery's `trouble` when it cannot."""
+    """Keeps a running station up to date with its gallery, and notes in the gallery's `trouble` when it cannot."""
 
     def __init__(self, people: People) -> None:
         self._people, self._gallery = people, people.gallery

@@ -62,7 +62,7 @@ def _starts(path: Path) -> bytes:
 
 
 def _copy_folder(archive: zipfile.ZipFile, folder: Path, name: str) -> None:
-    """Copies records first, and only then lists the rest: whatever a record names was written before it."""
+    """Copies the JSON records before it lists the other files, so that every file that they name is included."""
     wanted = _is_copied if name == FILES else lambda each: not each.startswith(DRAFT)
     records = sorted(path for path in folder.glob("*.json") if path.is_file() and wanted(path.name))
     for path in records:
@@ -104,7 +104,7 @@ def write_backup(gallery: Gallery, path: Path, actor: str = "") -> Written:
     for _ in range(TRIES):
         try:
             written = _write(gallery, path)
-        except FileNotFoundError as error:  # a retake or an erasure took it meanwhile
+        except FileNotFoundError as error:  # a retake or an erasure has just deleted it
             vanished = error.filename
         else:
             gallery.audit("backup", "done", actor, detail=f"people: {written.people}")

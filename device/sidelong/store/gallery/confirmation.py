@@ -83,7 +83,7 @@ def confirm(
 def renew(gallery: Gallery, matcher: Matcher, reference: Reference, probe: Template, actor: str) -> None:
     """After a strong match with a view of an earlier encoder, keeps the probe as a view of the present one.
 
-    The earlier views stay, for stations that still run the earlier bundle. If the gallery is busy, the next visit does.
+    The earlier views stay, for stations that still run the earlier bundle. A busy gallery leaves it to the next visit.
     """
     if reference.template.encoder == matcher.encoder or not same_eye(
         matcher, [reference.template], [probe], RENEWAL_FMR

@@ -31,7 +31,7 @@ def make_key(path: Path) -> None:
 
 def add_key(path: Path) -> None:
     read_keys(path)
-    path = path.resolve()  # a link stays a link
+    path = path.resolve()  # so that a symbolic link is not replaced
     write_private(path, path.read_bytes().rstrip() + b"\n" + _new_line(), like=path.stat())
 
 

@@ -1,6 +1,5 @@
 """People, their eyes, tokens and the audit trail. Processes share them, and with PostgreSQL so do stations."""
 
-import logging
 import os
 import threading
 from collections.abc import Collection
@@ -31,7 +30,6 @@ from sidelong.store.gallery.search import Search
 from sidelong.store.gallery.storage import ANSWER_S, GallerySettings, Storage
 from sidelong.store.migrations.gallery import adopt_token_files
 
-log = logging.getLogger(__name__)
 LISTED_AT_ONCE = 1000
 MIN_FREE_BYTES = 256 * 1024  # below this the disk counts as full: a commit's journal may no longer fit
 SILENT_S = 30.0  # a station that has not reported for this long is taken to be off
@@ -213,7 +211,7 @@ class Gallery(Storage):
                     repo.erase(key, self.entry("remove", "removed", actor, detail=detail))
 
     def tokens(self, timeout_s: float = TIMEOUT_S) -> list[Token]:
-        """As the local file has them."""
+        """Reads them from the local file, without asking the server."""
         with self.snapshot(timeout_s=timeout_s) as repo:
             return repo.tokens()
 

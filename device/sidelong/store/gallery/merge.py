@@ -137,7 +137,7 @@ class Merge:
     tombstones: Tombstones
     entry: AuditEntry  # says who merges, where and why; each change is audited like it
     matcher: Matcher | None = None  # recognises one person who has two ids
-    refuse_conflicts: bool = False  # of names and badges, where the newcomer would otherwise give way
+    refuse_conflicts: bool = False  # of names and badges; otherwise the newcomer is renamed or loses the badge
     bring_back: bool = False  # adds those who were erased here, under new ids
     withdrawals: Iterable[Person] = ()  # logged by another data folder
 
@@ -147,7 +147,7 @@ class Merge:
             self._withdrawals[logged.id].append(logged)
         self._ids: dict[str, str] = {}  # from the source's to ours
         self._erased_at_source: set[str] = set()
-        self._named_by_source: set[str] = set()
+        self._named_by_source: set[str] = set()  # the ids of those who got their name from this merge
         self._conflicts: set[str] = set()
 
     def run(self, parts: Iterable[Part]) -> MergeResult:
@@ -201,7 +201,7 @@ class Merge:
         ids = [person.id, *repo.former_owners([_alias(person.id)])]
         here = next(filter(None, map(repo.person, ids)), None)
         ours = repo.member(here) if here else None
-        # Those of one source are never each other: an older gallery may hold both Ann and ann.
+        # Two people of the source are never joined to each other: an older gallery may hold both Ann and ann.
         namesakes = [] if ours else repo.named_like(person.name)
         others = [repo.member(other) for other in namesakes if other.id not in self._named_by_source]
         digests = {digest_of(view.content) for view in theirs.views}
@@ -223,7 +223,7 @@ class Merge:
             theirs = replace(theirs, retired=theirs.retired | {_alias(person.id)})
         if not ours:
             after = replace(theirs, person=replace(person, id=own_id), views=theirs.sound)
-        elif ours.person.altered:  # what it said is unknown, so the stricter holds
+        elif ours.person.altered:  # the damaged record may have been suspended
             after = merged(replace(ours, person=replace(person, id=own_id).changed(suspended=True)), theirs)
         else:
             after = merged(ours, theirs if own_id in ids else self._as_views_of(ours, theirs))
@@ -231,7 +231,7 @@ class Merge:
             self.result.people.add(own_id)
 
     def _was_erased(self, digests: set[bytes], enrolments: list[str]) -> bool:
-        """Recognises a person from before there were ids: by a template, or by an enrolment that here is nobody's."""
+        """Recognises an erased person whose id differs: by a template, or by an enrolment's entry in the trail."""
         people = {*self.repo.former_owners(digests), *self.repo.people_in_entries(enrolments)}
         return any(person is None or self.repo.is_erased(person) for person in people - self._erased_at_source)
 
@@ -253,7 +253,7 @@ class Merge:
         fitting = set() if "" in taken else further - taken - ({""} if taken else set())
         if further - fitting:
             self.result.notes.append(f"{ours.person.name} has another eye here, so the incoming one was left out")
-        # A removal that they followed with a new enrolment was of another eye than ours.
+        # Where their record has an eye, any earlier removal on that side was of another eye, and must not remove ours.
         stamps = frozenset(s for s in theirs.person.stamps(EYES) if not (sides and s.partition("-")[0] in {*sides, ""}))
         person = replace(theirs.person, history=theirs.person.history | {EYES: stamps})
         digests = {digest_of(view.content) for view in ours.sound if view.eye in sides}

@@ -23,7 +23,7 @@ SESSION = (
     # From PostgreSQL 14: a statement that is waiting for a lock ends once its station has hung up.
     "SELECT set_config(name, '200', false) FROM pg_settings WHERE name = 'client_connection_check_interval'; "
     "SET lock_timeout = '25s'; "
-    "SET idle_in_transaction_session_timeout = '60s'"  # so that a station that dies unheard lets go of its locks
+    "SET idle_in_transaction_session_timeout = '60s'"  # frees the locks of a station that has lost power
 )
 CHANNEL = "sidelong_gallery"
 # Advisory locks. A change holds the first throughout. It takes the second only to commit, which audits share: so a

@@ -94,7 +94,7 @@ class Storage:
         self._behind = 0  # changes that the copy lacked when the server was last heard
         self._open_file(newest_key(settings.key) if settings.key else None)
         migrations.upgrade_folder(data)
-        with suppress(Unreachable, AccessDenied), self.transaction(Access.READ):  # a station starts, and says why not
+        with suppress(Unreachable, AccessDenied), self.transaction(Access.READ):  # a station starts without its server
             pass
         self.tombstones.take_reserve()
 
@@ -194,7 +194,7 @@ class Storage:
 
     @contextmanager
     def transaction(self, access: Access, check: Check = None, timeout_s: float = TIMEOUT_S) -> Iterator[Repository]:
-        """A gallery that has been put back to an earlier state first gets back what this folder knows."""
+        """Opens a transaction. If the gallery has been put back to an earlier state, it is first repaired."""
         for tries_left in (2, 1, 0):
             noted = self._noted_change()
             with self._begin(access, check, timeout_s) as repo:
@@ -253,7 +253,7 @@ class Storage:
 
     @contextmanager
     def _copying(self) -> Iterator[tuple[Repository, Repository]]:
-        """Locks the copy before it fixes the server's moment, or another process could take the copy past that."""
+        """Locks the copy before it takes the server's snapshot, so that no other process can copy newer rows."""
         with self._begin(Access.CHANGE, copy=True) as copy, self._begin(Access.READ, timeout_s=ANSWER_S) as server:
             yield copy, server
 
@@ -291,7 +291,8 @@ class Storage:
                 return  # another process has done it
             log.warning("%s has been put back to an earlier state. What is known here is merged in", self._source.name)
             merge = Merge(repo, self.tombstones, entry := self.entry("put back", "noticed", ""))
-            merge.run(self.parts(after=shared_up_to, trail=False, from_copy=True) if self.shared else ())
+            parts = self.parts(after=shared_up_to, trail=False, from_copy=True) if self.shared else ()
+            merge.run(migrations.with_removals(part, repo) for part in parts)
             merge.put_back_withdrawals()
             repo.add_entries([entry])
             latest = repo.last_change()

@@ -39,7 +39,7 @@ class Tombstones:
             sync_folder(private_folder(self._folder))
 
     def lock(self) -> AbstractContextManager[None]:
-        """Held through an erasure. A running station would otherwise finish it first, in nobody's name."""
+        """Held through an erasure, or a running station could finish it first and audit it without an actor."""
         return locked(self._folder if self._folder.exists() else self._data)
 
     def _erasures(self) -> int:
@@ -56,7 +56,7 @@ class Tombstones:
         self._swept.write(count)
 
     def take_reserve(self) -> None:
-        """Takes, while there is any, the disk space that a withdrawal needs."""
+        """Reserves the disk space that a withdrawal needs, unless the disk is already full."""
         with suppress(OSError):
             private_folder(self._folder)
             with os.fdopen(os.open(self._data / RESERVE, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:

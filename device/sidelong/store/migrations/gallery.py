@@ -19,6 +19,7 @@ from sidelong.errors import InputError
 from sidelong.store.formats.templates import template_from_bytes
 from sidelong.store.gallery.database import Transaction
 from sidelong.store.gallery.records import (
+    EYES,
     RETIRED,
     TOKEN_PREFIX,
     AuditEntry,
@@ -26,6 +27,7 @@ from sidelong.store.gallery.records import (
     Person,
     Role,
     Token,
+    digest_of,
     new_id,
     token_id,
 )
@@ -120,12 +122,12 @@ def migrate(db: Transaction, name: str, gallery_id: str, key_id: str | None) -> 
 
 
 def _person_id(name: str, first_template: bytes) -> str:
-    """The same in a gallery, its exports and its copies. Without the template it says nothing of the name."""
+    """Derives an id that is the same in a gallery and its exports. The template keeps the name from being guessed."""
     return str(uuid.UUID(bytes=hashlib.sha256(name.encode() + b"\0" + first_template).digest()[:16], version=4))
 
 
 def _entry_id(seen: Counter[str], *facts: object) -> str:
-    """From the time, action, outcome and distance. A rename or an erasure may have changed the name since an export."""
+    """Derives an id from an entry's facts, without the name: a rename or an erasure may have changed that."""
     seen[repr(facts)] += 1
     return hashlib.sha256(f"{facts!r}{seen[repr(facts)]}".encode()).hexdigest()[:32]
 
@@ -163,6 +165,19 @@ def earlier_withdrawals(repo: Repository) -> Iterator[Person]:
         yield replace(person, history=person.history | {RETIRED: digests})
 
 
+def with_removals(part: Part, server: Repository) -> Part:
+    """Marks as removed the views that a restored server has and a station's later record lacks.
+
+    A copy of format 3 kept no digests of removed views, and its records have no history of the eyes.
+    """
+    for index, member in enumerate(part.members):
+        restored = server.person(member.person.id)
+        if restored and not (member.faults or member.person.stamps(EYES) or restored.stamps(EYES)):
+            lacking = {view.content for view in server.member(restored).sound} - {view.content for view in member.views}
+            part.members[index] = replace(member, retired=member.retired.union(map(digest_of, lacking)))
+    return part
+
+
 def upgrade_export(document: Any) -> Any:
     """Gives the people and entries of format 1 their ids. What is malformed is left for validation to name."""
     with suppress(AttributeError, KeyError, TypeError):
@@ -187,10 +202,10 @@ def unordered(part: Part, content: bytes) -> Part:
 
 
 def upgrade_folder(data: Path) -> None:
-    """An erasure that had only begun had its file in a folder of its own."""
-    with suppress(OSError):  # there is none, or another process is at it
+    """Moves the tombstones of unfinished erasures, which 0.3.0 kept in `erasing`, to the others."""
+    with suppress(OSError):  # there is no such folder, or another process is moving it
         begun, tombstones = list((data / "erasing").iterdir()), Tombstones(data)
-        with tombstones.sweeping():  # those that were finished
+        with tombstones.sweeping():  # counts the finished erasures as swept
             pass
         tombstones.add([path.name for path in begun])
         shutil.rmtree(data / "erasing")
@@ -211,7 +226,7 @@ class _TokenFile(Strict):
 def adopt_token_files(gallery: "Gallery") -> None:
     """Moves a data folder's tokens into the gallery. The sign-in link's was kept in the clear."""
     for path in (path for path in (gallery.data / "token", gallery.data / "tokens.json") if path.is_file()):
-        with suppress(FileNotFoundError):  # another process has
+        with suppress(FileNotFoundError):  # another process has moved it
             try:
                 if path.suffix:
                     listed = read_json(path, _TokenFile).tokens
