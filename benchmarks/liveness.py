@@ -1,6 +1,5 @@
 """Attacks let through, and living eyes refused. Attempts run on simulated time, through the station's own code.
 
-python benchmarks/liveness.py images DATA           every real set, one image at a time
 python benchmarks/liveness.py stills DATA [COUNT]   flawless stills of real eyes, handled to seem alive
 """
 
@@ -18,7 +17,6 @@ from sidelong.cores import keep_to_one_core
 from sidelong.inference.bundle import load_bundle
 from sidelong.recognition.decision.attempt import Attempt, LiveSettings
 from sidelong.recognition.decision.liveness import Checks
-from sidelong.recognition.liveness.gates import ATTACKS
 from sidelong.recognition.pipeline import Pipeline
 from sidelong.recognition.sample import Sample
 from sidelong.simulator.handling import TRICKS, HandheldPrint
@@ -27,7 +25,6 @@ from sidelong.store.formats.images import read_image
 
 FPS = 10
 STILL_S = 4  # an attack repeats itself after this long
-SETS = ("prints", "lenses", "interval", "lamp", "casia-v1", "mmu1", "mmu2", "openeds")
 
 keep_to_one_core()
 pipeline = Pipeline(load_bundle())
@@ -38,16 +35,6 @@ def filmed(camera: Callable[[float], np.ndarray], seconds: float, start_s: float
     for time_s in start_s + np.arange(seconds * FPS) / FPS:
         reading = pipeline.read_next(image := camera(time_s), reading)
         yield Sample(reading, time_s=time_s, image=image)
-
-
-def images(data: str) -> None:
-    row("set", "presentation", "images", "refused as false", "usable")
-    for name in SETS:
-        rows = read_manifest(Path(data) / name)
-        refusals = [pipeline.read(read_image(each.path)).refusal for each in rows]
-        for kind in sorted({each.presentation for each in rows}):
-            own = [refusal for refusal, each in zip(refusals, rows, strict=True) if each.presentation == kind]
-            row(name, kind, len(own), sum(bool(r and r.reason in ATTACKS) for r in own), own.count(None))
 
 
 def stills(data: str, count: str = "1000") -> None:
@@ -77,4 +64,4 @@ def stills(data: str, count: str = "1000") -> None:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    {each.__name__: each for each in (images, stills)}[sys.argv[1]](*sys.argv[2:])
+    {each.__name__: each for each in (stills,)}[sys.argv[1]](*sys.argv[2:])

@@ -5,11 +5,14 @@ from dataclasses import astuple
 from typing import Any
 
 from sidelong.inference.graphs import BundleIndex
+from sidelong.inference.liveness_limits import LivenessLimits
 from sidelong.recognition.encoding.encode import encoder_name
+from sidelong.recognition.liveness.gates import SIGNS
 
 JOBS = {
     "locator": "finds open eyes in a shrunken frame",
-    "segmenter": "draws the whole pupil and iris, the opening between the lids, and what is clear of hair and glints",
+    "segmenter": "draws the whole pupil and iris, the opening between the lids, what is clear of hair and glints, "
+    "and the light that lashes took",
     "gaze": "reads the optical axis, and how far off it may be",
     "encoder": "turns the unwrapped iris into features whose signs are the code",
 }
@@ -19,7 +22,8 @@ LIMITS = """\
 - They are for near-infrared pictures, upright to within about 40 degrees, with the iris 56 pixels wide or more. Dark
   irises show little pattern in visible light.
 - Simulated eyes have round pupils and clear corneas. Injured or operated eyes are outside what was learnt.
-- Lashes mirrored in the cornea, and faint streaks of glare from spectacles, are taken for iris.
+- Lashes finer than a hundredth of the iris's width are only partly taken out. Faint streaks of glare from spectacles
+  are taken for iris.
 - Near the front, gaze is uncertain by several degrees. On an unfamiliar rig it can name the wrong side, and it takes
   pixels that are not square for a tilt.
 - No network tells a live eye from a print, a screen or a patterned lens. The pipeline's liveness checks are for that.
@@ -40,6 +44,7 @@ def model_card(index: BundleIndex) -> str:
         + (f"Those of {earlier} still match. " if earlier else "")
         + "Those of any other encoder are refused.\n",
         index.calibration_report and f"## Calibration\n\n{calibration_tables(index)}",
+        index.liveness and f"## Signs of a false eye\n\n{liveness_tables(index.liveness)}",
         index.checks and _precisions(index.checks),
         LIMITS,
     )
@@ -91,6 +96,25 @@ def _control_tables(index: BundleIndex) -> str:
         + _row("pairs", *sets)
         + _row(*["---"] * (1 + len(sets)))
         + "".join(_row(name, *(cells[name].get(each, "") for each in sets)) for name in sorted(cells))
+    )
+
+
+def liveness_tables(limits: LivenessLimits) -> str:
+    return "".join(
+        [
+            "Fitted on the bare eyes of half of each set's subjects.\n\n",
+            _row("measure", "doubtful", "refused"),
+            _row(*["---"] * 3),
+            *(
+                _row(f"`{sign.measure}`", *(f"{'under' if sign.is_floor else 'over'} {value:g}" for _, value in limit))
+                for sign in SIGNS
+                for limit in [getattr(limits, sign.measure)]
+            ),
+            "\nThe bare eyes of the other half, without those refused for their quality:\n\n",
+            _row("set", "images", "doubtful", "refused as false"),
+            _row(*["---"] * 4),
+            *(_row(each.set, f"{each.images:,}", each.doubtful, each.refused) for each in limits.held_out),
+        ]
     )
 
 

@@ -11,15 +11,14 @@ from galleries import MATCHER, eye, samples
 from sidelong.recognition.decision.attempt import Attempt, Candidates, LiveSettings, Reference, voted
 from sidelong.recognition.decision.liveness import Checks
 from sidelong.recognition.decision.threshold import threshold_for
-from sidelong.recognition.liveness.gates import GRAIN
 from sidelong.recognition.pipeline import Reading
-from sidelong.recognition.quality.gates import BLURRED, NO_EYE
+from sidelong.recognition.quality.gates import BLURRED, NO_EYE, Refusal
 from sidelong.recognition.sample import Sample
 
 READINGS = {
     "u": Reading(None, eye(1, 5)),
     "s": Reading(None, eye(2)),
-    "a": Reading(GRAIN.refuse(1)),
+    "a": Reading(Refusal("artificial", "grain", 1, 0.02, "")),
     "b": Reading(BLURRED.refuse(1)),
     "n": Reading(NO_EYE.refuse(0)),
 }

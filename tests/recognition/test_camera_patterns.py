@@ -77,7 +77,8 @@ def test_bars_that_hide_the_iris_are_refused_with_advice(pipeline, grey, period,
 
 
 @pytest.mark.parametrize("subject", [2, 4, 5])
-def test_a_halftone_is_called_a_print_and_a_mesh_is_not(pipeline, subject):
+def test_a_halftone_is_called_a_print_and_a_mesh_is_not(pipeline, monkeypatch, subject):
+    monkeypatch.setattr("sidelong.simulator.printing.DOT_CONTRASTS", (1.0, 1.0))
     printed, live = (VirtualCamera(Seat(subject, presentation=kind), False).read() for kind in ("print", "live"))
     live[(np.indices(live.shape) % 8 < 2).any(axis=0)] //= 5
     assert [pipeline.read(image).refusal.reason for image in (printed, live)] == ["artificial", "camera_pattern"]

@@ -105,8 +105,8 @@ def test_strong_rays_are_taken_out_so_that_the_owner_matches_a_clean_reference()
 def test_a_fused_probe_and_a_template_of_0_3_0_are_protected_too():
     probe, owner = fuse([flawed(blinds, 2), flawed(blinds, 2, 1)], aligned_onto), seen(2, 2)[1].template
     strangers = [replace(new := flawed(blinds, k), surround=replace(new.surround, pupil=None)) for k in PEOPLE[1:]]
-    assert min(distance(each, probe, controls=False) for each in strangers) < THRESHOLD
-    assert min(distance(each, probe) for each in strangers) > THRESHOLD
+    assert min(distance(each, probe, controls=False) for each in strangers) < threshold_for(1e-3)
+    assert min(distance(each, probe) for each in strangers) > threshold_for(1e-3)
     assert distance(replace(owner, surround=replace(owner.surround, pupil=None)), probe) < THRESHOLD
 
 

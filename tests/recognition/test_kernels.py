@@ -1,5 +1,6 @@
 """The compiled code gives what its plain reference gives, and stays inside its arrays. CI repeats these under ASan."""
 
+from dataclasses import replace
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 
@@ -287,7 +288,12 @@ def test_tracing_and_sampling_the_strip(view):
     grid = trace(reading.geometry, reading.gaze)
     assert np.allclose(grid, plain.trace(reading.geometry, reading.gaze), atol=0.02)
     pixels, clear = plain.strip(image, reading.segmentation, grid)
-    strip = unwrap(Sampler(image, reading.segmentation.iris), reading.segmentation, reading.geometry, reading.gaze)
+    strip = unwrap(
+        Sampler(image, reading.segmentation.iris),
+        replace(reading.segmentation, lashes=None),
+        reading.geometry,
+        reading.gaze,
+    )
     assert np.allclose(strip.pixels, pixels, atol=0.02) and np.allclose(strip.clear, clear, atol=1e-3)
 
 

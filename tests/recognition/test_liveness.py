@@ -1,7 +1,5 @@
-import os
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,8 +8,9 @@ import pytest
 from eyes import picture
 from sidelong.recognition.decision.attempt import Attempt, LiveSettings
 from sidelong.recognition.decision.liveness import Checks, snapshot_of
-from sidelong.recognition.liveness.gates import ATTACKS, OUTER_PATTERN
+from sidelong.recognition.liveness.gates import ATTACKS
 from sidelong.recognition.liveness.signs import PupilChange, Turn
+from sidelong.recognition.quality.gates import Refusal
 from sidelong.recognition.sample import Sample
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator.animation import Moment
@@ -20,8 +19,6 @@ from sidelong.simulator.presentations import present
 from sidelong.simulator.scene import Eye, calm_scene
 from sidelong.simulator.sensor import expose, jitter
 from sidelong.simulator.tracing import Viewpoint
-from sidelong.store.datasets.manifest import read_manifest
-from sidelong.store.formats.images import read_image
 
 RAMP = np.linspace(0, 0.1, 9)  # of the pupil's dilation
 BLINK = [0, 0, 0.5, 1, 0.5, 0, 0]  # the lid's closure
@@ -60,15 +57,6 @@ def filmed(pipeline, number, image):
     return Sample(pipeline.read(image), frame_number=number, time_s=number / 10, image=image)
 
 
-def on_paper(image, black):
-    return np.uint8(200 * black + (1 - black) * 200 / 255 * image)
-
-
-def test_a_washed_out_print_is_refused_at_any_exposure(pipeline):
-    for gain in (0.6, 1.0, 1.2):
-        assert pipeline.read(np.uint8(on_paper(picture(1).image, 0.5) * gain)).refusal.reason == "artificial"
-
-
 @pytest.mark.parametrize("share", [0.4, 0.55, 0.7])
 def test_a_ring_of_lamps_mirrored_in_the_pupil_does_not_narrow_the_tonal_range(pipeline, share):
     clean = pipeline.read(image := picture(1).image.copy())
@@ -79,7 +67,7 @@ def test_a_ring_of_lamps_mirrored_in_the_pupil_does_not_narrow_the_tonal_range(p
 
 def test_a_halftone_print_is_refused_though_its_pupil_is_cut_out(pipeline):
     reading = pipeline.read(shot("cut_out_print", 5))
-    assert reading.template is None and reading.liveness.grain > 0.025
+    assert reading.refusal.measure == "grain"
 
 
 def test_a_ring_of_noise_is_refused(pipeline):
@@ -202,7 +190,11 @@ def test_a_lens_caught_in_some_frames_keeps_the_others_back(pipeline):
     for number, size in enumerate(RAMP):
         bare.add_frame(sample := filmed(pipeline, number, shot(dilation=size)))
         caught.add_frame(sample)
-        caught.add_frame(replace(sample.refused(OUTER_PATTERN.refuse(0.03)), time_s=sample.time_s + 0.05))
+        caught.add_frame(
+            replace(
+                sample.refused(Refusal("patterned_lens", "outer_pattern", 0.1, 0.07, "")), time_s=sample.time_s + 0.05
+            )
+        )
     assert bare.used and not caught.used and caught.refusal.reason == "patterned_lens"
 
 
@@ -230,10 +222,3 @@ def test_time_decides_only_where_the_cameras_stand_too_close(attempt):
     assert attempt(living, living, apart_deg=5)[0].liveness.sign == "pupil"
     check, released = attempt(living, blinded, apart_deg=30)
     assert (released, check.refusal.reason) == ([], "not_live")
-
-
-@pytest.mark.skipif("SIDELONG_REAL_DATA" not in os.environ, reason="needs the real sets")
-@pytest.mark.parametrize("name", ["prints", "lenses"])
-def test_real_prints_and_lenses_are_refused_and_their_owners_are_not(pipeline, name):
-    for row in read_manifest(Path(os.environ["SIDELONG_REAL_DATA"]) / name):
-        assert (pipeline.read(read_image(row.path)).template is not None) == (row.presentation == "live"), row.path

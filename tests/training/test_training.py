@@ -86,6 +86,8 @@ def test_each_recipe_is_the_run_that_made_the_shipped_network(name):
     if name == "segmenter":
         first, recipe = recipe, read_toml(RECIPES / "segmenter-degraded.toml", Settings)
         words += f", for {first.steps} x {first.batch}; then {recipe.pictures} simulated pictures, degraded"
+        second, recipe = recipe, read_toml(RECIPES / "segmenter-lashes.toml", Settings)
+        words += f", for {second.steps} x {second.batch}; then {recipe.pictures} simulated pictures, degraded"
     assert replace(RunSettings(**shipped), source="") == RunSettings(
         words, recipe.steps, recipe.batch, recipe.rate, recipe.seed
     )
@@ -97,14 +99,23 @@ def test_a_degraded_run_starts_from_the_bundle_and_says_so(trained):
     assert tuned.curve[0].held_out_loss < 0.5 * trained("b", "segmenter", steps=1, batch=2).curve[0].held_out_loss
 
 
-def test_degrading_takes_from_the_clear_label_only_what_it_brightens(pictures):
+def test_degrading_takes_from_the_clear_label_only_what_it_brightens_or_hides_with_lashes(pictures):
     data, hidden = load_pictures(pictures, "close", 24, 0, 1), []
     for seed, (image, labels, ellipses) in enumerate(zip(data["image"], data["labels"], data["ellipses"], strict=True)):
-        worse, relabelled = degraded(np.random.default_rng(seed), image, labels, ellipses)
+        worse, relabelled, lashes = degraded(np.random.default_rng(seed), image, labels, ellipses, 0.0 * image)
         assert worse.shape == image.shape and not (relabelled & ~labels).any()
         assert np.array_equal(relabelled & OPENING, labels & OPENING)
-        hidden += (worse.astype(int) - image)[relabelled != labels].tolist()
+        hidden += np.maximum(worse.astype(int) - image, lashes)[relabelled != labels].tolist()
     assert len(hidden) > 100 and np.mean(np.array(hidden) > 3) > 0.9
+
+
+def test_a_segmenter_with_no_lash_branch_loads_and_restores_nothing():
+    network = NETWORKS["segmenter"][0]().eval()
+    take_weights(network, (Path(__file__).parents[1] / "stored/bundle-2/segmenter.onnx").read_bytes())
+    state = {key: value for key, value in network.state_dict().items() if not key.startswith("lash_")}
+    loaded, crop = NETWORKS["segmenter"][0]().eval(), torch.randn(1, 1, 128, 128)
+    loaded.load_state_dict(state)
+    assert torch.equal(loaded(crop), network(crop)) and not loaded(crop)[:, 4].any()
 
 
 def test_a_killed_run_resumes_to_the_same_weights_and_curves(trained, run_file, tmp_path):

@@ -26,21 +26,26 @@ def random_frame_edge(rng: Generator, image: Array, labels: Array, reach: float)
     kept = np.s_[top : side - bottom, left : side - right]
     fill = cv2.BORDER_REPLICATE if rng.random() < 0.75 else cv2.BORDER_CONSTANT
     return (
-        cv2.copyMakeBorder(image[kept], top, bottom, left, right, fill, value=int(rng.choice([0, 0, 128]))),
+        cv2.copyMakeBorder(image[kept], top, bottom, left, right, fill, value=[int(rng.choice([0, 0, 128]))] * 4),
         cv2.copyMakeBorder(labels[kept], top, bottom, left, right, cv2.BORDER_CONSTANT, value=0),
     )
 
 
 def restyled(rng: Generator, crop: Array) -> Array:
     """Applies a random tone curve, shading, sharpness and noise, and standardises the result for a network."""
-    image = (crop.astype(np.float32) / 255 + 0.004) ** log_uniform(rng, 0.55, 1.7)
+    return standardised(restyled_alike(rng, crop[..., None])[..., 0])
+
+
+def restyled_alike(rng: Generator, crops: Array) -> Array:
+    """Applies the same random changes, noise included, to each crop along the last axis."""
+    size, shape = crops.shape[1::-1], crops.shape  # OpenCV drops a last axis of length 1
+    image = (crops.astype(np.float32) / 255 + 0.004) ** log_uniform(rng, 0.55, 1.7)
     shading = np.exp(rng.normal(0, rng.uniform(0, 0.16), (3, 3))).astype(np.float32)
-    image *= cv2.resize(shading, image.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    image *= cv2.resize(shading, size, interpolation=cv2.INTER_CUBIC)[..., None]
     if rng.random() < 0.25:  # highlights roll off
         image = np.tanh(image * float(rng.uniform(0.6, 1.6) / image.mean()))
     if rng.random() < 0.12:  # the eye moved during the exposure
-        image = cv2.blur(image, (3, 1) if rng.random() < 0.5 else (1, 3))
+        image = cv2.blur(image, (3, 1) if rng.random() < 0.5 else (1, 3)).reshape(shape)
     if rng.random() < 0.5:
-        image += rng.uniform(-1, 0.8) * (image - cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 1.5)))
-    image += float(image.std() * rng.uniform(0, 0.07)) * rng.standard_normal(image.shape, dtype=np.float32)
-    return standardised(image)
+        image += rng.uniform(-1, 0.8) * (image - cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 1.5)).reshape(shape))
+    return image + float(image.std() * rng.uniform(0, 0.07)) * rng.standard_normal((*shape[:2], 1), dtype=np.float32)

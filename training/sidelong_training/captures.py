@@ -21,7 +21,7 @@ from sidelong.recognition.segmentation.framing import cut, window
 from sidelong.store.datasets.manifest import Row
 from sidelong.store.formats.images import read_image
 from sidelong_training.gaze import OPEN_SHARE
-from sidelong_training.pictures import CLOSE_IRIS_PX, CLOSE_SIDE, SLANTED_SIDE, labelled, stacked
+from sidelong_training.pictures import CLOSE_IRIS_PX, CLOSE_SIDE, SLANTED_SIDE, labelled, stacked, with_lashes
 from sidelong_training.reading import training_pipeline
 
 MAX_KAPPA_DEG = 8.0  # between where a person looks and the eye's optical axis
@@ -54,6 +54,9 @@ def _seen(pipeline: Pipeline, job: tuple[Row, int, float]) -> _Seen | None:
         visible = cut(read_mask(row.mask, image.shape).astype(np.float32), to_crop, side) > 0.5
         opening, clear = opening | visible, np.where(ring, visible, clear)
     picture = labelled(cut(image, to_crop, side), opening, clear, (ring & clear).sum(), pupil, iris, reading.gaze.axis)
+    if side == CLOSE_SIDE:
+        taken = cut(found.in_image(found.lashes, image.shape), to_crop, side) if found.lashes is not None else 0.0
+        picture = with_lashes(picture, taken / np.maximum(picture["image"] + taken, 1))
     return _Seen(picture, reading.gaze)
 
 

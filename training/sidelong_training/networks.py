@@ -30,6 +30,8 @@ def take_weights(network: nn.Module, graph: bytes) -> None:
     }
     state = network.state_dict()
     for name, module in network.named_modules():
+        if name.startswith("lash_") and "lash_head.weight" not in stored:
+            continue  # the graph has no lash branch
         if isinstance(module, WholeBatchNorm):
             module.frozen = True
             state[f"{name}.running_var"] -= module.eps

@@ -45,6 +45,7 @@ class Optimiser:
         return {"velocities": self.velocities, "adam": self.adam.state_dict()}
 
     def load_state_dict(self, state: dict) -> None:
-        for velocity, saved in zip(self.velocities, state["velocities"], strict=True):
+        """Parameters that the network has gained since, which come last, start afresh."""
+        for velocity, saved in zip(self.velocities, state["velocities"], strict=False):
             velocity.copy_(saved)
-        self.adam.load_state_dict(state["adam"])
+        self.adam.load_state_dict(self.adam.state_dict() | {"state": state["adam"]["state"]})

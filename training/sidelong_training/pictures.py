@@ -15,6 +15,7 @@ from sidelong.recognition.segmentation.framing import LOCATOR_IRIS_PX, LOCATOR_S
 from sidelong.simulator.noise import log_uniform
 from sidelong.simulator.render import Picture, eyeless_frame, render
 from sidelong.simulator.scene import Eye, wild_scene, wild_view
+from sidelong.simulator.sensor import to_uint8
 from sidelong.simulator.tracing import Viewpoint
 from sidelong.simulator.turning import turn
 
@@ -22,6 +23,8 @@ SHARD = 250
 CLOSE_SIDE = 192
 CLOSE_IRIS_PX = 112
 SLANTED_SIDE = 112
+LIDLESS_SHARE, SMALL_PUPIL_SHARE = 0.025, 0.14  # of the segmenter's pictures
+REVISION = 2  # names the folder of rendered pictures: raise it when their labels change
 OPENING, CLEAR = 1, 2  # bits of the "labels" image
 
 
@@ -38,6 +41,11 @@ def labelled(
     }
 
 
+def with_lashes(picture: dict[str, Array], share: Array) -> dict[str, Array]:
+    """Adds the segmenter's fifth label: the share of each pixel's light that lashes took."""
+    return picture | {"lashes": to_uint8(255 * share)}
+
+
 def stacked(pictures: list[dict[str, Array]]) -> dict[str, Array]:
     return {key: np.stack([picture[key] for picture in pictures]) for key in pictures[0]}
 
@@ -48,8 +56,7 @@ def _example(image: Array, picture: Picture, view: Viewpoint, has_eye: bool = Tr
     return labelled(image, *maps, has_eye * picture.mask.sum(), *outlines, direction(view.yaw_deg, view.pitch_deg))
 
 
-def _eye_or_none(rng: Generator, eye: Eye, view: Viewpoint, eyeless_share: float) -> dict[str, Array]:
-    picture = render(eye, wild_scene(rng, view))
+def _eye_or_none(rng: Generator, picture: Picture, view: Viewpoint, eyeless_share: float) -> dict[str, Array]:
     if rng.random() < eyeless_share:
         return _example(eyeless_frame(rng, view.width, view.height), picture, view, has_eye=False)
     return _example(picture.image, picture, view)
@@ -60,13 +67,22 @@ def _centred(rng: Generator, side: int, iris_px: float) -> Viewpoint:
 
 
 def _close(rng: Generator, eye: Eye) -> dict[str, Array]:
-    return _eye_or_none(rng, eye, _centred(rng, CLOSE_SIDE, CLOSE_IRIS_PX), eyeless_share=0.025)
+    view = _centred(rng, CLOSE_SIDE, CLOSE_IRIS_PX)
+    scene = wild_scene(rng, view)
+    if rng.random() < LIDLESS_SHARE:
+        scene = replace(scene, upper_lid_mm=rng.uniform(8, 18), lower_lid_mm=rng.uniform(8, 18))
+    if rng.random() < SMALL_PUPIL_SHARE:
+        scene = replace(scene, pupil_radius_mm=rng.uniform(0.7, 1.3))
+    picture = render(eye, scene)
+    example = _eye_or_none(rng, picture, view, eyeless_share=0.025)
+    return with_lashes(example, (example["image"] is picture.image) * (1 - picture.past_lashes))
 
 
 def _wide(rng: Generator, eye: Eye) -> dict[str, Array]:
     iris_px = log_uniform(rng, *LOCATOR_IRIS_PX)
     x, y = rng.uniform(0.25 * iris_px, LOCATOR_SIDE - 0.25 * iris_px, 2)
-    return _eye_or_none(rng, eye, wild_view(rng, LOCATOR_SIDE, LOCATOR_SIDE, x, y, iris_px), eyeless_share=0.1)
+    view = wild_view(rng, LOCATOR_SIDE, LOCATOR_SIDE, x, y, iris_px)
+    return _eye_or_none(rng, render(eye, wild_scene(rng, view)), view, eyeless_share=0.1)
 
 
 def _slanted(rng: Generator, eye: Eye) -> dict[str, Array]:
@@ -104,7 +120,7 @@ def load_pictures(folder: Path, framing: str, count: int, seed: int, jobs: int |
 
     `framing` is "close" for the segmenter, "wide" for the locator or "slanted" for the gaze network.
     """
-    folder = folder / f"{framing}-{seed}"
+    folder = folder / f"{framing}-{seed}-{REVISION}"
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{first}-{min(first + SHARD, count)}.npz" for first in range(0, count, SHARD)]
     if missing := [path for path in paths if not path.exists()]:

@@ -72,7 +72,8 @@ def _inspect_file(pipeline: "Pipeline", file: Path, pictures: Path | None, as_js
 
 
 def _text(name: str, reading: "Reading", standard: dict[str, float] | None, timings: dict[str, float]) -> str:
-    lines = [f"{name}: {reading.refusal or 'usable'}"]
+    usable = f"usable, but doubtful. {reading.doubt}" if reading.doubt else "usable"
+    lines = [f"{name}: {reading.refusal or usable}"]
     if reading.geometry and reading.gaze:
         for part, e in (("pupil", reading.geometry.pupil), ("iris", reading.geometry.iris)):
             lines.append(f"{part:8} at ({e.x:.1f}, {e.y:.1f}), semi-axes {e.major:.1f} and {e.minor:.1f} px")

@@ -10,6 +10,7 @@ from sidelong.errors import InputError
 from sidelong.inference import onnx_runtime
 from sidelong.inference.calibration import Calibration, Controls
 from sidelong.inference.graphs import BundleIndex, EarlierEncoder, read_index
+from sidelong.inference.liveness_limits import LivenessLimits
 from sidelong.inference.network import BackendError, Network
 from sidelong.inference.tensor_rt import open_gpu
 
@@ -28,6 +29,7 @@ class Bundle:
     encoding: str  # the one used unless a pipeline names another
     calibration: dict[str, Calibration]  # by pipeline
     controls: Controls
+    liveness: LivenessLimits
     earlier_encoders: tuple[tuple[EarlierEncoder, Network], ...]
     folder: Path
     backend: str  # for display: the back end, the device and the precision
@@ -77,12 +79,15 @@ def _bundle(index: BundleIndex, networks: Mapping[str, Network], backend: str, f
             return networks["encoder"]
         return onnx_runtime.OnnxNetwork(index.graph(entry.file_name, entry.sha256))
 
+    liveness = index.liveness or read_index(SHIPPED).liveness
+    assert liveness
     return Bundle(
         **networks,
         encoder_hash=index.hashes["encoder"]["fp32"],
         encoding=index.encoding,
         calibration=index.calibration,
         controls=index.controls,
+        liveness=liveness,
         earlier_encoders=tuple((entry, network_of(entry)) for entry in index.earlier_encoders),
         folder=index.folder,
         backend=backend,

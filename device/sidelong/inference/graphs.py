@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from sidelong.errors import InputError
 from sidelong.inference.calibration import Calibration, Controls
+from sidelong.inference.liveness_limits import LivenessLimits
 from sidelong.store.migrations.bundles import upgrade_bundle
 from sidelong.validation import read_json
 
@@ -56,6 +57,7 @@ class BundleIndex(BaseModel):
     controls: Controls
     networks: _NetworkEntries
     earlier_encoders: list[EarlierEncoder] = []  # the latest first
+    liveness: LivenessLimits | None = None  # None takes the shipped bundle's
     calibration_report: dict[str, Any] | None = None
     controls_report: list[dict[str, Any]] | None = None
     checks: dict[str, Any] | None = None

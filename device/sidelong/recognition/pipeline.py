@@ -17,10 +17,10 @@ from sidelong.recognition.geometry.gaze import Gaze, estimate_gaze, gaze_from_ou
 from sidelong.recognition.geometry.tracking import KEY_FRAME_EVERY, followed, has_kept_still
 from sidelong.recognition.geometry.unwrap import Strip, unwrap
 from sidelong.recognition.liveness.appearance import Appearance, measure_appearance
-from sidelong.recognition.liveness.gates import judge_appearance, judge_halftone
+from sidelong.recognition.liveness.gates import AppearanceGates
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.patterns.cleaning import Cleaned, segment_cleaned, without_stripes
-from sidelong.recognition.quality.gates import NO_EYE, Refusal, judge, why_no_eye
+from sidelong.recognition.quality.gates import NO_EYE, Refusal, judge, poor_light, why_no_eye
 from sidelong.recognition.quality.measures import Quality, measure
 from sidelong.recognition.segmentation.contours import RAYS, EyeGeometry, refine
 from sidelong.recognition.segmentation.ellipse import Ellipse
@@ -51,6 +51,7 @@ class Reading:
     liveness: Appearance | None = None
     stripes_removed: float = 0.0  # their root mean square, in grey levels
     since_key_frame: int = 0  # frames of a video since the last that was unwrapped for both sides
+    doubt: Refusal | None = None  # why the template is doubtful, if it is
 
 
 def _untimed(stage: str) -> None:
@@ -61,6 +62,7 @@ class Pipeline:
     def __init__(self, bundle: Bundle, *, liveness: bool = True) -> None:
         """Without `liveness`, an image of a print or a patterned lens gets a template too."""
         self.liveness, self._bundle, self._encoders = liveness, bundle, self._encoders_of(bundle)
+        self._appearance = AppearanceGates(bundle.liveness)
         own, *earlier = self._encoders
         calibrations = {kept.name: kept.calibration for kept in earlier}
         self.matcher = Matcher(own.name, own.calibration, earlier=calibrations, controls=bundle.controls)
@@ -87,7 +89,7 @@ class Pipeline:
         image, found = cleaned.image, cleaned.found
         lap("segment")
         if found is None or found.confidence < NO_EYE.limit:
-            return Reading(why_no_eye(image, found.confidence if found else 0.0))
+            return Reading(why_no_eye(image, found))
         sampler = Sampler(image, found.iris)
         eye = refine(sampler, found)
         lap("contours")
@@ -102,9 +104,15 @@ class Pipeline:
         appearance = measure_appearance(seen, sampler if seen is image else Sampler(raw, found.iris), found, eye)
         lap("liveness")
         # An unreadable eye is not reported as an attack, unless a print's halftone is what makes it unreadable.
-        halftone = judge_halftone(appearance) if cleaned.refusal and not cleaned.parallel else None
-        refusal = halftone or reading.refusal or judge_appearance(appearance)
-        return replace(reading, refusal=refusal, template=None if refusal else reading.template, liveness=appearance)
+        halftone = self._appearance.halftone(appearance) if cleaned.refusal and not cleaned.parallel else None
+        if (attack := self._appearance.refusal(appearance)) and reading.quality:
+            attack = poor_light(reading.quality) or attack
+        refusal = halftone or reading.refusal or attack
+        if refusal or not reading.template:
+            return replace(reading, refusal=refusal, template=None, liveness=appearance)
+        doubt = self._appearance.doubt(appearance)
+        template = replace(reading.template, doubtful=True) if doubt else reading.template
+        return replace(reading, template=template, liveness=appearance, doubt=doubt)
 
     def read_outlined(self, image: Array, pupil: Ellipse, iris: Ellipse, mask: Array) -> Reading:
         """Reads an image whose outlines, and mask of visible iris, come from elsewhere. Both sides are tried."""

@@ -13,6 +13,7 @@ def summary(reading: Reading) -> dict[str, Any]:
     eye = reading.geometry
     parts = {
         "refusal": reading.refusal,
+        "doubt": reading.doubt,
         "gaze": reading.gaze,
         "pupil": eye.pupil if eye else None,
         "iris": eye.iris if eye else None,
@@ -20,7 +21,12 @@ def summary(reading: Reading) -> dict[str, Any]:
         "liveness": reading.liveness,
     }
     plain = {key: part and asdict(part) for key, part in parts.items()}
-    return {"usable": reading.template is not None, **plain, "stripes_removed": reading.stripes_removed}
+    return {
+        "usable": reading.template is not None,
+        "doubtful": reading.doubt is not None,
+        **plain,
+        "stripes_removed": reading.stripes_removed,
+    }
 
 
 def iso_quality(image: Array, reading: Reading) -> dict[str, float] | None:

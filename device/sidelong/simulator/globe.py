@@ -89,4 +89,4 @@ def paint_lens(rng: Generator, globe: Array, surface: Array, iris_tone: float, s
     dots = ramp(density + mottle(rng, x, y, dot_mm, dot_mm), 0.6)
     cover = rng.uniform(0.7, 1) * dots * ramp(radius - inner + 0.15 * spokes, 0.3) * ramp(outer - radius, 0.15)
     pigment = iris_tone * (rng.uniform(0.15, 0.55) if rng.random() < 0.7 else rng.uniform(1.5, 2.0))
-    return globe + (pigment - globe) * cover
+    return globe + (pigment - globe) * cover * scene.lens_strength

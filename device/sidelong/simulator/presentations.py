@@ -16,7 +16,7 @@ from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator import reflections
 from sidelong.simulator.animation import Animation, Behaviour, Moment
 from sidelong.simulator.lighting import FORWARDS, Lamp, Surface, cornea_normals
-from sidelong.simulator.noise import ramp
+from sidelong.simulator.noise import log_uniform, ramp
 from sidelong.simulator.printing import OVERSAMPLING, Medium, Sheet
 from sidelong.simulator.render import render
 from sidelong.simulator.scene import Eye, Scene
@@ -39,7 +39,8 @@ Presentation = Literal[
     "cut_out_video",
 ]
 VIDEOS = ("screen_video", "domed_video", "cut_out_video")
-FAINT_LENS_STRENGTH = 0.3  # of the pigment of `patterned_lens`
+LENS_STRENGTHS = 0.2, 1.0  # of `patterned_lens`. In infrared, real ones look like 0.2 to 0.3
+FAINT_LENS_STRENGTH = 0.3
 TURN_STEP_DEG = 5  # each is traced when first needed
 # Amplitude, Hz and phase of the pupil in a video that an attacker would choose.
 LIVELY_PUPIL = np.array([[0.08, 0.7, 0.0]])
@@ -126,7 +127,8 @@ def present(presentation: Presentation, eye: Eye, scene: Scene) -> Light:
     if presentation == "clear_lens":
         return _turning(eye, replace(scene, contact_lens="clear"))
     if presentation == "patterned_lens":
-        return _turning(eye, replace(scene, contact_lens="patterned"))
+        strength = log_uniform(np.random.default_rng([eye.looks, 5]), *LENS_STRENGTHS)
+        return _turning(eye, replace(scene, contact_lens="patterned", lens_strength=strength))
     return _turning(eye, replace(scene, spectacles=presentation == "spectacles"))
 
 

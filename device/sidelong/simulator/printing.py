@@ -8,11 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from sidelong.arrays import Array
-from sidelong.simulator.noise import field, ramp
+from sidelong.simulator.noise import field, log_uniform, ramp
 
 Medium = Literal["toner", "ink", "electronic_paper"]
 # The darkest tone, as a share of the white. Toner's carbon absorbs infrared; most of an inkjet's dyes do not.
 BLACKS = {"toner": (0.04, 0.3), "ink": (0.35, 0.7), "electronic_paper": (0.06, 0.15)}
+DOT_CONTRASTS = 0.1, 1.0  # the share that survives spreading toner and the camera's lens. Real prints often show none
 ELECTRONIC_GREYS = 16
 OVERSAMPLING = 2
 
@@ -35,7 +36,8 @@ class Sheet:
             tone = np.rint(tone * (ELECTRONIC_GREYS - 1)) / (ELECTRONIC_GREYS - 1)
         tone = cv2.resize(tone, None, fx=OVERSAMPLING, fy=OVERSAMPLING)
         if self.medium == "toner":
-            tone = _halftone(rng, tone, OVERSAMPLING * px_per_mm)
+            dots = _halftone(rng, tone, OVERSAMPLING * px_per_mm)
+            tone = tone + log_uniform(rng, *DOT_CONTRASTS) * (dots - tone)
         elif self.medium == "ink":
             tone = tone + 0.2 * np.sqrt(np.abs(tone * (1 - tone))) * field(rng, tone.shape, *np.array(tone.shape) // 2)
         return cv2.GaussianBlur(black + (1 - black) * tone.astype(np.float32), (0, 0), 0.5 * OVERSAMPLING)

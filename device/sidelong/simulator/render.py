@@ -27,6 +27,7 @@ class Picture:
     pupil: Array  # 64 x 2 pixels: the whole outline, hidden parts too
     limbus: Array
     face: Face
+    past_lashes: Array  # the share of each pixel's light that the lashes let through
 
 
 def render(eye: Eye, scene: Scene) -> Picture:
@@ -53,7 +54,7 @@ def render(eye: Eye, scene: Scene) -> Picture:
     light = skin + (np.where(on_globe, globe + glints, corner) - skin) * ramp(inside, lid_edge)
 
     lashes = np.maximum(draw_lashes(looks, face, upper=True), draw_lashes(looks, face, upper=False))
-    light *= 1 - looks.uniform(0.35, 0.95) * lashes
+    light *= (past_lashes := 1 - looks.uniform(0.35, 0.95) * lashes)
     light *= 1 - looks.uniform(0.3, 0.9) * draw_brow(looks, face)
     shine, cover = reflections.wet_highlights(rng, face), lashes
     if rng.random() < 0.25 * scene.clutter:
@@ -76,6 +77,7 @@ def render(eye: Eye, scene: Scene) -> Picture:
         pupil=pupil_contour(eye, scene, tracer, CONTOUR_ANGLES),
         limbus=tracer.limbus_contour(CONTOUR_ANGLES),
         face=face,
+        past_lashes=cv2.GaussianBlur(past_lashes, (0, 0), max(scene.blur_mm * view.px_per_mm, 0.2)),
     )
 
 

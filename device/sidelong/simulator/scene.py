@@ -42,6 +42,7 @@ class Scene:
     switched_lamps: bool = False  # leaves out the lamps' reflections, which `lighting` then adds one lamp at a time
     spectacles: bool = False
     contact_lens: Literal["clear", "patterned"] | None = None
+    lens_strength: float = 1.0  # of a patterned lens's pigment
     painted: bool = False  # a false eye, with its iris and pupil on the surface
     clutter: float = 0.0  # 0 to 1: how much hair, shadow and stray reflection
     blur_mm: float = 0.03

@@ -16,6 +16,7 @@ from sidelong.recognition.segmentation.sampling import Sampler
 from sidelong.recognition.segmentation.segment import Segmentation
 
 ROWS, COLUMNS = 32, 256  # from the pupil outwards; clockwise in the picture, from the top
+LASH_GAIN = 1.3  # the segmenter underestimates real lashes, which are sharper than its crop can show
 
 # Linear interpolation from the nodes to 2 x 2 samples in each of the strip's cells.
 _SAMPLE_ROWS = np.linspace(0, TRACED_ROWS - 1, 2 * ROWS)
@@ -36,5 +37,7 @@ def unwrap(sampler: Sampler, found: Segmentation, eye: EyeGeometry, gaze: Gaze) 
     rings = cv2.merge([x, y])
     pixels = sampler.between(rings, _SAMPLE_ROWS)
     clear = found.layer(found.clear, sampler.image_shape).between(rings, _SAMPLE_ROWS)
+    if found.lashes is not None:  # masking fine lashes would lose the iris between them too
+        pixels += LASH_GAIN * found.layer(found.lashes).between(rings, _SAMPLE_ROWS)
     clear *= _ROW_WEIGHTS @ visible
     return Strip(*(cv2.resize(fine, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) for fine in (pixels, clear)))

@@ -34,6 +34,10 @@ SATURATED, SATURATED_GAIN = 250, 1.3  # a saturated glint is taken to be this mu
 # A natural limbus fades over about 0.1 iris radii and has less detail than the inner iris; a printed edge does not.
 LIMBUS_WIDTHS, TYPICAL_LIMBUS_WIDTH, MAX_OUTER_RATIO = (0.08, 0.15), 0.09, 1.3
 MAX_GLINT_SHARE = 0.2
+BLACKEST_PUPIL = 0.15  # of the iris's brightness: a blacker one is the camera's black level
+SOFT_EDGE = 0.06  # of the pupil, in iris radii: three times a lash's width
+LID_RING = 1.3  # iris radii: 15 mm across, and lids open to about 12
+DARKEST_SHARE, BRIGHTEST_SHARE = 0.0025, 0.0005  # of the pixels round the eye: lashes, and wet highlights
 
 _POSITIONS = np.concatenate([[0], 1 + INNER_RINGS, 3 + PROFILE_RINGS])  # between the outlines in `read_rings`
 _CONTROL_RING = PUPIL_RING * unit_circle(67)
@@ -43,11 +47,16 @@ _CIRCLES = np.multiply.outer([0.15, 0.4, 0.85], unit_circle(33))
 @dataclass(frozen=True)
 class Appearance:
     pupil_brightness: float  # over the iris's
-    tonal_range: float  # the brightest glint over the darkest parts; it is low on paper
+    tonal_range: float  # the brightest glint or skin over the darkest parts; it is low on paper
+    pupil_contrast: float  # that range, times the iris over the pupil's darkest part: ink is far less black
     range_outside_pupil: float  # the sclera over the iris, times the same over the lashes: no cut-out pupil widens it
+    range_for_pupil: float  # that range and the highlights', lowered by a black pupil, which calls for deep tones
     grain: float  # the finest contrast that iris and sclera share, less the sensor's noise: a halftone
     outer_pattern: float  # fine contrast that the outer iris alone has, weighted by how printed it looks
     surround_contrast: float  # round the iris, where an eye has lids and shading
+    lid_share: float  # of a ring just outside the limbus
+    masked: bool  # the sclera is painted one grey
+    soft: bool  # the picture is too small or blurred for lashes to be dark
 
 
 def read_rings(sampler: Sampler, found: Segmentation, eye: EyeGeometry) -> tuple[Array, float, float]:
@@ -103,21 +112,35 @@ def measure_appearance(image: Array, sampler: Sampler, found: Segmentation, eye:
     zones, limbus_width, sclera_range = read_rings(sampler, found, eye)
     (pupil, iris, outer, sclera), finest, fine = zones.tolist()
     black = min(pupil, _darkest_circle(sampler, eye))
-    sclera, (brightest, darkest) = max(_or_default(sclera, TYPICAL_SCLERA * outer), outer), _extremes(image, eye)
+    sclera, (glint, brightest, darkest) = max(_or_default(sclera, TYPICAL_SCLERA * outer), outer), _extremes(image, eye)
+    tonal_range = max(glint, brightest) / (black * min(black, darkest)) ** 0.5
     pattern, on_sclera = _or_default(fine[OUTER], 0), _or_default(fine[SCLERA], MIN_UNMASKED_CONTRAST)
     masked = on_sclera < MIN_UNMASKED_CONTRAST and sclera < SATURATED  # then the limbus's sharp edge is the mask's
     narrowest, widest = LIMBUS_WIDTHS
     limbus_width = widest if masked else min(max(_or_default(limbus_width, TYPICAL_LIMBUS_WIDTH), narrowest), widest)
     in_pupil = 0.0 if _crosses_glints(sampler, eye, pupil + iris / 2) else fine[PUPIL]
     outer_ratio = min(pattern / (_or_default(fine[INNER], pattern) + 1e-6), MAX_OUTER_RATIO)
+    noise = max(in_pupil, on_sclera * (sclera / outer) ** 0.5)  # shot noise is a larger share of the darker iris
+    pupil_brightness, outside = 2 * pupil / (iris + outer), sclera / outer * sclera / darkest
     return Appearance(
-        pupil_brightness=2 * pupil / (iris + outer),
-        tonal_range=brightest / (black * min(black, darkest)) ** 0.5,
-        range_outside_pupil=sclera / outer * sclera / darkest,
+        pupil_brightness=pupil_brightness,
+        tonal_range=tonal_range,
+        pupil_contrast=tonal_range * (iris + outer) / (2 * black),
+        range_outside_pupil=outside,
+        range_for_pupil=(outside * brightest / darkest) ** 0.5 * max(pupil_brightness, BLACKEST_PUPIL) ** 0.25,
         grain=_excess(min(_or_default(finest[OUTER], 0), _or_default(finest[SCLERA], 0)), finest[PUPIL]),
-        outer_pattern=_excess(pattern, max(in_pupil, on_sclera)) * outer_ratio * TYPICAL_LIMBUS_WIDTH / limbus_width,
+        outer_pattern=_excess(pattern, noise) * outer_ratio * TYPICAL_LIMBUS_WIDTH / limbus_width,
         surround_contrast=sclera_range / iris,
+        lid_share=_lid_share(found, image.shape),
+        masked=bool(masked),
+        soft=eye.pupil_edge > SOFT_EDGE,
     )
+
+
+def _lid_share(found: Segmentation, shape: tuple[int, ...]) -> float:
+    """A part of the ring that lies outside the picture may hold a lid, so it counts as one."""
+    ring = found.layer(found.opening, shape).between(found.iris.spokes(64), np.array([LID_RING]))
+    return float(np.mean(ring < 0.5))
 
 
 def _or_default(figure: float, otherwise: float) -> float:
@@ -139,12 +162,17 @@ def _darkest_circle(sampler: Sampler, eye: EyeGeometry) -> float:
     return min(map(median, sampler(eye.pupil.centre + _CIRCLES * eye.pupil.minor))) + 1
 
 
-def _extremes(image: Array, eye: EyeGeometry) -> tuple[float, float]:
-    """The brightest grey level on the cornea, and about the darkest round the eye but outside the pupil."""
-    brightest = cv2.norm(image[eye.iris.box(0.8, image.shape)], cv2.NORM_INF)
+def _extremes(image: Array, eye: EyeGeometry) -> tuple[float, float, float]:
+    """The brightest grey level on the cornea; and about the brightest and the darkest round the eye, bar the pupil."""
+    glint = cv2.norm(image[eye.iris.box(0.8, image.shape)], cv2.NORM_INF)
     (rows, columns), step = eye.iris.box(1.6, image.shape), max(int(eye.iris.major / 25), 1)
-    around = image[rows, columns][::step, ::step].copy()
+    around = image[rows, columns][::step, ::step]
     centre = int((eye.pupil.x - columns.start) / step), int((eye.pupil.y - rows.start) / step)
-    cv2.circle(around, centre, int(1.25 * eye.pupil.major / step) + 1, 255, -1)
-    darkest = round(quantile(around, around.size // 400 / max(around.size - 1, 1)))  # one of the levels, not a blend
-    return (brightest + 1) * (SATURATED_GAIN if brightest >= SATURATED else 1), darkest + 1
+    outside = cv2.circle(np.ones(around.shape, np.uint8), centre, int(1.25 * eye.pupil.major / step) + 1, 0, -1)
+    counts = cv2.calcHist([around], [0], outside, [256], [0, 256]).cumsum()
+    darkest, brightest = counts.searchsorted(counts[-1] * np.array([DARKEST_SHARE, 1 - BRIGHTEST_SHARE])).tolist()
+    return _unclipped(glint), _unclipped(brightest), darkest + 1
+
+
+def _unclipped(level: float) -> float:
+    return (level + 1) * (SATURATED_GAIN if level >= SATURATED else 1)

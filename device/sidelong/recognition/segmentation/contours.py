@@ -44,19 +44,20 @@ class EyeGeometry:
     pupil_seen: float = 1.0  # the share of each outline that is in view
     limbus_seen: float = 1.0
     pupil_edge: float = 0.0  # the width of the pupil's edge, in iris radii
+    pupil_step: float = 1.0  # the change of grey level across that edge, as a share of the brighter side
 
 
 def refine(sampler: Sampler, found: Segmentation) -> EyeGeometry:
-    outline, pupil_seen, pupil_edge = _refine_pupil(sampler, found)
+    outline, pupil_seen, pupil_edge, pupil_step = _refine_pupil(sampler, found)
     pupil = Ellipse.through(outline)
     # Lids hide half of most limbi, which leaves their shape uncertain, so the pupil's shape serves as a prior.
     expected = (oblateness(pupil) - FRONTAL_PUPIL) / PUPIL_SLANT + FRONTAL_LIMBUS
     limbus, limbus_seen = _refine_limbus(sampler, found, PUPIL_WEIGHT * (expected - oblateness(found.iris)) / 2)
-    return EyeGeometry(pupil, Ellipse.through(limbus), outline, pupil_seen, limbus_seen, pupil_edge)
+    return EyeGeometry(pupil, Ellipse.through(limbus), outline, pupil_seen, limbus_seen, pupil_edge, pupil_step)
 
 
-def _refine_pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, float]:
-    """Returns the outline, the share of it in view, and the width of its edge."""
+def _refine_pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, float, float]:
+    """Returns the outline, the share of it in view, and the width and the relative height of its edge."""
     spokes, iris_radius = found.pupil.spokes(RAYS), found.iris.major / found.pupil.major
     reach = min(0.1 * iris_radius, 0.6)  # lengths here are in pupil radii
     band = sampler.between(spokes, 1 + reach * STEPS)
@@ -73,7 +74,8 @@ def _refine_pupil(sampler: Sampler, found: Segmentation) -> tuple[Array, float, 
 
     ordered = np.sort(sampler.between(np.array([outline, outline + radii]), 1.5 * reach * STEPS).compress(in_view, 1))
     profile = polarity * (ordered[:, ordered.shape[1] // 2] + ordered[:, (ordered.shape[1] - 1) // 2]) / 2  # medians
-    return outline, cv2.mean(clear)[0], _rise_length(profile) * 3 * reach / (len(STEPS) - 1) / iris_radius
+    width = _rise_length(profile) * 3 * reach / (len(STEPS) - 1) / iris_radius
+    return outline, cv2.mean(clear)[0], width, float(np.ptp(profile) / (np.abs(profile).max() + 1))
 
 
 def _refine_limbus(sampler: Sampler, found: Segmentation, stretch: Array) -> tuple[Array, float]:

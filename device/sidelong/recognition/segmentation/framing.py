@@ -53,11 +53,11 @@ def standardised(image: Array) -> Array:
     return ((image.astype(np.float32) - mean) * (1 / (spread + 1e-3)))[None]
 
 
-def run_network(network: Network, name: str, image: Array, shape: tuple[int, ...]) -> Array:
+def run_network(network: Network, name: str, image: Array, *shapes: tuple[int, ...]) -> Array:
     """Returns the network's output as float32, or raises InputError if that has another shape or is not finite."""
     output = np.ascontiguousarray(network(image), np.float32)
-    if output.shape != shape:
-        raise InputError(f"The model bundle's {name} gave an output of shape {output.shape}; it must give {shape}")
+    if output.shape not in shapes:
+        raise InputError(f"The model bundle's {name} gave an output of shape {output.shape}; it must give {shapes[0]}")
     if not np.abs(output).max() < MAX_OUTPUT:
         raise InputError(f"The model bundle's {name} gave numbers that are not finite, or beyond {MAX_OUTPUT:,.0f}")
     return output

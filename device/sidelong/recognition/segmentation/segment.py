@@ -43,6 +43,7 @@ class Segmentation:
     confidence: float  # 0 to 1
     crop: SegmenterInput | None = None  # None if the outlines came from elsewhere
     followed: bool = False  # True if tracked from an earlier frame; `crop` is then that frame's
+    lashes: Array | None = field(default=None, repr=False)  # the grey levels that lashes and shadows took from the eye
 
     def layer(self, probability: Array, image_shape: tuple[int, ...] = ()) -> Layer:
         """`opening` or `clear`, ready to interpolate. It is 0 outside the map, and outside an image of that shape."""
@@ -53,7 +54,7 @@ class Segmentation:
         return self.layer(probability)(points)
 
     def in_image(self, probability: Array, shape: tuple[int, ...]) -> Array:
-        """`opening` or `clear` for every pixel of the image."""
+        """One of the maps, for every pixel of the image."""
         return cv2.warpAffine(probability, self.to_maps, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
@@ -88,14 +89,18 @@ def _segment_centred(segmenter: Network, image: Array, centre: Array, radius: fl
 def _segment_crop(segmenter: Network, image: Array, centre: Array, radius: float) -> Segmentation | None:
     to_crop = window(centre, SEGMENTER_IRIS_PX / (2 * radius), SEGMENTER_SIDE)
     crop = SegmenterInput(cut(image, to_crop, SEGMENTER_SIDE), to_crop)
-    logits = run_network(segmenter, "segmenter", standardised(crop.pixels), (4, *crop.pixels.shape))
+    # The fifth map is optional: a segmenter without it restores no lashes.
+    output = run_network(segmenter, "segmenter", standardised(crop.pixels), *((n, *crop.pixels.shape) for n in (5, 4)))
+    logits = output[:4]
     pupil_map, iris_map, opening, clear = 1 / (1 + cv2.exp(-logits.reshape(4, -1)).reshape(logits.shape))
     pupil, iris = _outline(logits[0]), _outline(logits[1])
     if pupil is None or iris is None or iris.level(pupil.centre) > 0.7 or pupil.major > 0.9 * iris.major:
         return None
     confidence = min(_dice(pupil, pupil_map), _dice(iris, iris_map))
     to_image = cv2.invertAffineTransform(to_crop)
-    return Segmentation(pupil.mapped(to_image), iris.mapped(to_image), opening, clear, to_crop, confidence, crop)
+    lashes = output[4] * opening * cv2.meanStdDev(crop.pixels)[1].item() if len(output) > 4 else None
+    outlines = pupil.mapped(to_image), iris.mapped(to_image)
+    return Segmentation(*outlines, opening, clear, to_crop, confidence, crop, lashes=lashes)
 
 
 def _outline(logits: Array) -> Ellipse | None:
