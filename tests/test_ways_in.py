@@ -108,3 +108,17 @@ def test_a_logged_result_is_short_and_holds_no_biometric_data(caplog):
     assert "match=True" in caplog.text and len(caplog.text) < 800
     for part in (result.readings, sidelong.read_all(picture(1).image)):
         assert "array(" not in repr(part) and len(repr(part)) < 5000
+
+
+def test_a_doubtful_file_says_so_and_is_enrolled_only_as_a_bare_eye(cli, files, tmp_path):
+    rng = np.random.default_rng(1)
+    light = present("faint_lens", Eye.draw(1), calm_scene(rng, Viewpoint(320, 260, 160, 130, 16.0)))
+    write_png(lens := tmp_path / "lens.png", expose(rng, light(Moment()), 0, 0.006))
+    assert sidelong.compare(lens, files.ann).doubtful and not sidelong.compare(files.ann2, files.ann).doubtful
+    assert "Doubtful" in cli("compare", files.ann, lens).out
+    refused = cli("enroll", "Ann", lens)
+    assert refused.status == 3 and "--bare-eye" in refused.err
+    (manifest := tmp_path / "staff.csv").write_text("path,subject\nlens.png,Ann")
+    assert cli("enroll", "--manifest", manifest).status == 3
+    assert cli("enroll", "Ann", lens, "--bare-eye").status == 0
+    assert [json.loads(cli("verify", "Ann", x, "--json").out)["doubtful"] for x in (lens, files.ann)] == [True, False]

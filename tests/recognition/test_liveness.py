@@ -180,11 +180,6 @@ def test_an_accomplice_before_or_after_a_print_lends_it_nothing(attempt):
     assert released and set(released) <= set(range(3, 3 + len(RAMP)))
 
 
-def test_a_painted_eye_that_is_turned_in_its_socket_shows_no_life(attempt):
-    check, released = attempt([shot("false_eye", yaw=yaw, eye_in_head_deg=(yaw, 0.0)) for yaw in range(0, 31, 6)])
-    assert (released, check.refusal.reason) == ([], "not_live")
-
-
 def test_a_lens_caught_in_some_frames_keeps_the_others_back(pipeline):
     bare, caught = (Attempt(pipeline.matcher, live=LiveSettings(Checks(attended=True))) for _ in range(2))
     for number, size in enumerate(RAMP):

@@ -26,7 +26,7 @@ def denials(gallery):
     return [shown(gallery, number).finish().denied for number in range(3)]
 
 
-@pytest.mark.parametrize("days", [TO_1970, -3])
+@pytest.mark.parametrize("days", [TO_1970, -3], ids=["to 1970", "by three days"])
 def test_a_clock_that_has_gone_back_admits_nobody_with_an_end_date_and_its_entries_are_kept(site, monkeypatch, days):
     assert denials(gallery := with_people(site)) == ["ended", None, None] and not gallery.health().clock
     move_clock(monkeypatch, days)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sidelong.recognition.pipeline import Pipeline
     from sidelong.recognition.sample import Sample
 
+DOUBTFUL = "Doubtful: one image cannot tell this eye from a patterned lens or a print."
 UNCHECKED = "Liveness checks were off: a print, a false eye or a patterned lens would not have been refused."
 
 

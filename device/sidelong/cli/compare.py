@@ -3,7 +3,18 @@ from typing import Annotated
 
 import typer
 
-from sidelong.cli.common import UNCHECKED, AsJson, Fmr, Models, NoLiveness, Status, open_pipeline, read_reporting, show
+from sidelong.cli.common import (
+    DOUBTFUL,
+    UNCHECKED,
+    AsJson,
+    Fmr,
+    Models,
+    NoLiveness,
+    Status,
+    open_pipeline,
+    read_reporting,
+    show,
+)
 
 
 def compare(
@@ -31,5 +42,5 @@ def compare(
         status = Status.DONE if result else Status.NO_MATCH
         for samples, closest in zip(inputs, result.readings, strict=True):
             lines += [f"Closest: {sample.name}" for sample in samples if len(samples) > 1 and sample.reading is closest]
-    show(as_json, result.summary(), "\n".join(lines + [UNCHECKED] * no_liveness))
+    show(as_json, result.summary(), "\n".join(lines + [DOUBTFUL] * result.doubtful + [UNCHECKED] * no_liveness))
     raise typer.Exit(status)

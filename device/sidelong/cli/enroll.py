@@ -20,6 +20,9 @@ def enroll(
     ] = None,
     eye: Annotated[Side | None, Eye] = None,
     afresh: Annotated[bool, typer.Option("--afresh", help="In place of the eye's earlier views.")] = False,
+    bare_eye: Annotated[
+        bool, typer.Option("--bare-eye", help="You have seen that a doubtful eye has no lens.")
+    ] = False,
     badge: BadgeOption = None,
     ends: EndsOption = None,
     consent: ConsentOption = None,
@@ -50,9 +53,11 @@ def enroll(
     service = AttemptService(people.gallery, pipeline.matcher, people.data)
     if name is None:
         each = tracked(eyes, "Enrolling", len(eyes))
-        outcomes = [enrol_listed(service, pipeline, rows, details, actor(), bring_back) for rows in each]
+        outcomes = [enrol_listed(service, pipeline, rows, details, actor(), bring_back, bare_eye) for rows in each]
         return _report(bad_rows + outcomes, as_json)
-    result = service.enrol(name, samples, eye.value if eye else "", actor(), details, afresh)
+    result = service.enrol(name, samples, eye.value if eye else "", actor(), details, afresh, bare_eye)
+    if result.refusal and any(sample.reading.doubt is result.refusal for sample in samples):
+        warn(f"Doubtful: {result.refusal} If you have seen that the eye is bare, give --bare-eye.")
     both_shown = not eye and {"left", "right"} <= {sample.eye for sample in samples}
     which = "" if not both_shown else ", both eyes" if result.eye == "both" else f", only the {result.eye} eye"
     text = f"Enrolled {result.name}{which} (views kept: {result.views})" if result.enrolled else "No usable iris"

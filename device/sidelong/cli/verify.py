@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from sidelong.cli.common import AsJson, Fmr, Images, Jobs, Models, Name, Status, open_pipeline, read_reporting, show
+from sidelong.cli.common import (
+    DOUBTFUL,
+    AsJson,
+    Fmr,
+    Images,
+    Jobs,
+    Models,
+    Name,
+    Status,
+    open_pipeline,
+    read_reporting,
+    show,
+)
 from sidelong.cli.gallery_options import GalleryOptions, actor
 
 if TYPE_CHECKING:
@@ -51,5 +63,5 @@ def recognise(
     )
     if verdict.distance is not None:
         text += f" (distance {verdict.distance:.3f}, threshold {verdict.threshold:.3f})"
-    show(as_json, asdict(verdict), text)
+    show(as_json, asdict(verdict), "\n".join([text] + [DOUBTFUL] * verdict.doubtful))
     raise typer.Exit(Status.DONE if verdict.match else Status.NO_MATCH)

@@ -26,6 +26,7 @@ class Result:
     frame_numbers: tuple[int | None, int | None]
     liveness_checked: bool
     source: str = "file"  # so nothing shows that the person is here and alive
+    doubtful: bool = False  # an image could not rule out a patterned lens or a print
     hint: Hint | None = None  # if there is no match only because one image is mirrored or upside down
 
     def __bool__(self) -> bool:
@@ -62,6 +63,7 @@ def compare_samples(pipeline: Pipeline, firsts: Sequence[Sample], seconds: Seque
         eyes=(first.eye or None, second.eye or None),
         frame_numbers=(first.frame_number, second.frame_number),
         liveness_checked=pipeline.liveness,
+        doubtful=enrolment.doubtful or attempt.doubtful,
         hint=hint,
     )
 

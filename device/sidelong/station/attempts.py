@@ -48,6 +48,7 @@ class Verdict:
     person: str | None = None
     badge: int | None = None
     denied: str | None = None  # why an iris that matched lets nobody in
+    doubtful: bool = False  # a file could not rule out a lens or a print. A station settles that
 
     @property
     def outcome(self) -> str:
@@ -135,6 +136,7 @@ class AttemptService:
         distance = attempt.closest.comparison.distance if attempt.closest else None
         source = "camera" if attempt.live else "file"
         verdict = Verdict(False, None, None, distance, attempt.threshold, len(attempt.used), refusal, source)
+        verdict = replace(verdict, doubtful=not attempt.live and attempt.doubtful)
         outcome, about = ("match", reference.person) if reference else (verdict.outcome, request.person)
         entry = self.gallery.entry(request.action, outcome, request.actor, about, refusal.reason if refusal else "")
         entry, person = confirm(self.gallery, replace(entry, distance=distance), reference, check)
@@ -153,8 +155,13 @@ class AttemptService:
         actor: str,
         details: Details | None = None,
         afresh: bool = False,
+        bare_eye: bool = False,
     ) -> Enrolment:
-        """Enrols from files. `eye` keeps that side alone, and names it where the files do not."""
+        """Enrols from files. `eye` keeps that side alone, and names it where the files do not.
+
+        A doubtful image counts as an attack, unless the operator confirms a `bare_eye`.
+        """
+        samples = [each.refused(doubt) if (doubt := each.reading.doubt) and not bare_eye else each for each in samples]
         with self.audited("enroll", name, actor):
             sides = [eye] if eye else sorted({sample.eye for sample in samples} - {""}) or [""]
             request = self.begin_enrolment(name, sides, actor, details, afresh)

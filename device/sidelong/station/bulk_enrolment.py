@@ -43,6 +43,7 @@ def enrol_listed(
     defaults: Details,
     actor: str,
     bring_back: bool = False,
+    bare_eye: bool = False,
 ) -> Outcome:
     """Enrols one eye. A fault of the gallery ends the run; a fault of these rows is only their outcome."""
     gallery, name, eye = service.gallery, rows[0].subject, rows[0].eye
@@ -63,7 +64,7 @@ def enrol_listed(
             erased = any(owner in gallery.tombstones or (person and owner == person.id) for owner in owners)
             if not bring_back and (erased or gallery.former_owners(as_named)):
                 raise Refused("removed", "This eye was erased, or its owner renamed. To enrol it, give --bring-back")
-        result = service.enrol(name, samples, eye, actor, details)
+        result = service.enrol(name, samples, eye, actor, details, bare_eye=bare_eye)
     except InputError as error:
         return replace(outcome, outcome="refused", why=str(error))
     if not (result.enrolled and result.person):

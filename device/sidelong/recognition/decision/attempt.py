@@ -222,6 +222,11 @@ class Attempt:
         return self.liveness.attack if self.liveness else None
 
     @property
+    def doubtful(self) -> bool:
+        """Whether any image that was used could not rule out a lens or a print."""
+        return any(template.doubtful for template in self.templates)
+
+    @property
     def templates(self) -> list[Template]:
         """Of the samples that were used."""
         return templates_of(self.used)

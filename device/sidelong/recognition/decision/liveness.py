@@ -149,7 +149,8 @@ class LivenessCheck:
         if not follows:
             iris.evidence, iris.pupil, iris.turn = {}, PupilChange(self._matcher), Turn()
         if follows and (measured or not self._checks.sees_depth):
-            began = {sign: getattr(iris, sign).add(snapshot) for sign in ("blink", "turn", "pupil")}
+            signs = ("blink", "turn", "pupil") if self._checks.attended else ("blink", "pupil")  # a glass eye can turn
+            began = {sign: getattr(iris, sign).add(snapshot) for sign in signs}
             for sign, first in began.items():
                 if first:
                     self.sign, found["life"] = sign, first

@@ -28,8 +28,6 @@ IN_PLACE = 0.4  # iris radii
 DEEP_DROP, SAME_PUPIL = 0.75, 0.05
 # A turn is several slips the same way, where a swap of two prints is one. 0.12 iris radii is about 4 degrees.
 MIN_SLIP, SLIPS, MIN_TURN_DEG = 0.12, 3, 5.0
-# A pupil that is painted on a ball stands 0.43 iris radii before the limbus. A real one is seen near its plane.
-MAX_PUPIL_HEIGHT, TURNING_RADIUS = 0.2, 1.75  # the second from the eye's centre to the limbus's plane
 
 
 @dataclass(frozen=True)
@@ -76,8 +74,6 @@ class Turn:
     def __init__(self) -> None:
         self._anchor: Snapshot | None = None  # the frame that the next slip is measured from
         self._starts: list[Snapshot] = []  # of the slips that went the same way
-        self._slips: list[float] = []  # the lengths of the last few
-        self._heights: list[float] = []  # of the pupil, from every turn so far
         self._heading = np.zeros(2)
 
     def add(self, snapshot: Snapshot) -> Snapshot | None:
@@ -95,12 +91,9 @@ class Turn:
             return None
         onwards = upper @ self._heading > 0.5 and not any(_same_place(start, anchor) for start in self._starts)
         self._starts, self._heading = [*self._starts[1 - SLIPS :], anchor] if onwards else [anchor], upper
-        self._slips = [*self._slips[1 - SLIPS :], _length(slips)]
         first = self._starts[0]
         turned = len(self._starts) == SLIPS and angle_between_deg(first.gaze.axis, snapshot.gaze.axis) > MIN_TURN_DEG
-        if turned:
-            self._heights.append(_pupil_height(first, snapshot, sum(self._slips)))
-        return first if turned and np.mean(self._heights) < MAX_PUPIL_HEIGHT else None
+        return first if turned else None
 
 
 class Blink:
@@ -145,13 +138,6 @@ def _off_trend(times_s: Sequence[float], values: Sequence[float]) -> Array:
     """Returns how far each value lies from the straight line through them all."""
     times, centred = np.subtract(times_s, np.mean(times_s)), np.subtract(values, np.mean(values))
     return centred - times * (times @ centred) / (times @ times + 1e-9)
-
-
-def _pupil_height(first: Snapshot, last: Snapshot, slip: float) -> float:
-    """How far before the limbus the pupil seems to lie, in iris radii, from how it moves within it during a turn."""
-    eyes = first.crop.eye, last.crop.eye
-    before, after = ((eye.pupil.centre - eye.iris.centre) / eye.iris.major for eye in eyes)
-    return float(np.linalg.norm(after - before)) / (slip / TURNING_RADIUS)
 
 
 def _length(slips: tuple[Array, Array]) -> float:
