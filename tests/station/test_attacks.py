@@ -59,6 +59,16 @@ def test_what_told_against_an_iris_holds_until_its_visit_is_over(tmp_path):
         assert outcomes(door.show(5, "match", subject=1)) == ["match"]
 
 
+def test_the_lamps_settle_a_doubtful_iris(tmp_path):
+    with stepped(tmp_path) as door:
+        assert door.enrol("Rich", subject=5).enrolled
+        assert outcomes(door.show(10, "match", subject=5)) == ["match"]
+        assert door.cameras.deciding.observation.reading.doubt
+        door.leave()
+        (refused,) = door.show(3, subject=5, presentation="faint_lens")
+        assert refused["refusal"]["reason"] == "patterned_lens"
+
+
 def test_a_rig_with_neither_lamps_nor_depth_accepts_nobody_unless_attended(tmp_path):
     with stepped(tmp_path, lamps={"driver": "none"}, attempt={"attended": True}) as door:
         assert door.enrol("Ann", subject=1).enrolled and outcomes(door.show(5, "match", subject=1)) == ["match"]

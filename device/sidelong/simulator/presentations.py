@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sidelong.arrays import Array
+from sidelong.recognition.geometry.direction import direction
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.simulator import reflections
 from sidelong.simulator.animation import Animation, Behaviour, Moment
@@ -22,7 +23,7 @@ from sidelong.simulator.render import render
 from sidelong.simulator.scene import Eye, Scene
 from sidelong.simulator.tracing import Tracer, Viewpoint
 
-ACRYLIC_INDEX = 1.49
+ACRYLIC_INDEX, AQUEOUS_INDEX = 1.49, 1.336
 BonaFide = Literal["live", "clear_lens", "spectacles"]
 Print = Literal["print", "bent_print", "cut_out_print", "domed_print"]
 Screen = Literal["screen_still", "screen_video"]
@@ -41,6 +42,8 @@ Presentation = Literal[
 VIDEOS = ("screen_video", "domed_video", "cut_out_video")
 LENS_STRENGTHS = 0.2, 1.0  # of `patterned_lens`. In infrared, real ones look like 0.2 to 0.3
 FAINT_LENS_STRENGTH = 0.3
+LENS_HEIGHT_MM = 1.0  # over the outer iris
+SHADOW_DEPTH = 0.5  # of the pigment's own contrast, as light spreads in the iris
 TURN_STEP_DEG = 5  # each is traced when first needed
 # Amplitude, Hz and phase of the pupil in a video that an attacker would choose.
 LIVELY_PUPIL = np.array([[0.08, 0.7, 0.0]])
@@ -121,14 +124,17 @@ def present(presentation: Presentation, eye: Eye, scene: Scene) -> Light:
     if presentation in ("false_eye", "turning_false_eye"):
         painted = _turning(eye, replace(scene, painted=True))
         return lambda moment: painted(Moment(turn_deg=moment.turn_deg, lamp=moment.lamp))
-    if presentation == "faint_lens":
-        bare, lens = _turning(eye, scene), _faint_lens(scene)
-        return lambda moment: bare(moment) * (1 if moment.closure else lens)
+    if presentation == "faint_lens":  # everyone wears the same make, and the iris moves behind it
+        bare, pigment = _turning(eye, scene), FAINT_LENS_STRENGTH * _pigment(Eye.draw(0, 0, 0), scene)
+        return _with_shadow(
+            lambda moment: bare(moment) * (1 if moment.closure else 1 + pigment), lambda: pigment, scene
+        )
     if presentation == "clear_lens":
         return _turning(eye, replace(scene, contact_lens="clear"))
     if presentation == "patterned_lens":
         strength = log_uniform(np.random.default_rng([eye.looks, 5]), *LENS_STRENGTHS)
-        return _turning(eye, replace(scene, contact_lens="patterned", lens_strength=strength))
+        worn = replace(scene, contact_lens="patterned", lens_strength=strength)
+        return _with_shadow(_turning(eye, worn), lambda: _pigment(eye, worn), scene)
     return _turning(eye, replace(scene, spectacles=presentation == "spectacles"))
 
 
@@ -151,12 +157,24 @@ def _turning(eye: Eye, scene: Scene) -> Light:
     return light
 
 
-def _faint_lens(scene: Scene) -> Array:
-    """Returns the factor for each pixel's brightness. Everyone wears the same make, and the iris moves behind it."""
-    model, scene = Eye.draw(0, 0, 0), replace(scene, noise=0.0, switched_lamps=True)
-    bare, worn = (render(model, replace(scene, contact_lens=lens)) for lens in (None, "patterned"))
-    pigment = (worn.image.astype(np.float32) - bare.image) / np.float32(np.median(bare.image[bare.mask]))
-    return 1 + FAINT_LENS_STRENGTH * bare.clear * pigment
+def _pigment(eye: Eye, scene: Scene) -> Array:
+    """Returns what a patterned lens adds to each pixel, as a share of the iris's brightness."""
+    scene = replace(scene, noise=0.0, switched_lamps=True)
+    bare, worn = (render(eye, replace(scene, contact_lens=lens)) for lens in (None, "patterned"))
+    return bare.clear * (worn.image.astype(np.float32) - bare.image) / np.float32(np.median(bare.image[bare.mask]))
+
+
+def _with_shadow(light: Light, pigment: Callable[[], Array], scene: Scene) -> Light:
+    """Adds the shadow that a lens's pigment casts on the iris, away from the lamp that shines."""
+
+    @cache
+    def shadow(lamp: Lamp) -> Array:
+        away = direction(lamp.yaw_deg, lamp.pitch_deg)[:2] * [-1, 1] / AQUEOUS_INDEX
+        moved = np.column_stack([np.eye(2), away * LENS_HEIGHT_MM * scene.view.px_per_mm])
+        opacity = np.minimum(np.abs(pigment()), 1)
+        return 1 - SHADOW_DEPTH * cv2.warpAffine(opacity, moved, opacity.shape[::-1])
+
+    return lambda moment: light(moment) * (shadow(moment.lamp) if moment.lamp and not moment.closure else 1)
 
 
 def _sheet(presentation: Presentation, seed: int) -> Sheet:

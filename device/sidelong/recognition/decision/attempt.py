@@ -122,7 +122,7 @@ class Attempt:
     ) -> None:
         """`tightened` lowers a threshold, for a station whose impostors score closer than the calibration says."""
         self._matcher, self._candidates, self._fmr, self._tightened = matcher, candidates, fmr, tightened
-        self.live, self.liveness = live, live and LivenessCheck(matcher, live.checks)
+        self.live, self.liveness = live, LivenessCheck(matcher, live.checks) if live else None
         self._votes: list[_Vote] = []
         self._suspect_s = math.inf  # since when the vote has been against the newest frame
         self._other_s: float | None = None  # of the second camera's last frame

@@ -1,6 +1,7 @@
 """Judges whether an eye is here now: by glints that follow the lamps, or by the depth that two cameras see."""
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,13 +12,15 @@ from sidelong.recognition.geometry.gaze import Gaze
 from sidelong.recognition.liveness.crop import Crop
 from sidelong.recognition.liveness.depth import measure_depth
 from sidelong.recognition.liveness.gates import SHOW_YOUR_EYE, TAKE_IT_OUT
-from sidelong.recognition.liveness.lamps import Glints, LampPlaces, glint_offsets, shading_relief
+from sidelong.recognition.liveness.lamps import Glints, LampPlaces, glint_offsets, moving_shadow, shading_relief
 from sidelong.recognition.liveness.signs import Snapshot
 from sidelong.recognition.matching.match import Matcher
 from sidelong.recognition.quality.gates import Gate, Refusal
 
+CLEAR_MISS = 0.5  # of a limit. A nearer miss only withholds evidence, as noise can cause it
 MAX_GUESS_PROBABILITY = 1e-3  # for a whole attempt
 SHADING = Gate("artificial", "shading_relief", 0.012, True, SHOW_YOUR_EYE)
+SHADOW = Gate("patterned_lens", "moving_shadow", 0.1, False, TAKE_IT_OUT)
 SHADED_FRAMES = 12  # that are compared. Fewer may show relief, but cannot show that there is none
 
 RELIEF = Gate("artificial", "relief", 0.03, True, SHOW_YOUR_EYE)
@@ -29,7 +32,6 @@ MIN_APART_DEG = 10.0  # between two cameras, for them to see depth
 MIN_SEEN_APART_DEG = 15.0  # where the rig does not give the angle, and two estimates of the gaze have to
 # The cameras are not synchronised, so a blink in a video can make one pair differ as if it had depth.
 PAIRS, MIN_SOLID_PAIRS, SOLID_MAJORITY = 8, 3, 0.7
-CLEAR_MISS = 0.5  # as a share of the limit
 
 
 class LampChallenge:
@@ -68,15 +70,28 @@ class LampChallenge:
     def is_long_enough(self) -> bool:
         return self._odds * MAX_GUESS_PROBABILITY >= max(self._runs * (self._runs + 1), 1)
 
-    def add(self, snapshot: Snapshot, lamp: int) -> Snapshot | None:
-        """Takes a usable frame of the run. Once the run is long enough and shows relief, returns one of its first."""
+    def add(self, snapshot: Snapshot, lamp: int) -> None:
+        """Takes a usable frame of the run."""
         self._shaded.append((snapshot, lamp))
-        if not self.is_long_enough:
+
+    def _measured(self, measure: Callable[[list[Crop], list[int]], float | None]) -> float | None:
+        return measure([each.crop for each, _ in self._shaded], [lamp for _, lamp in self._shaded])
+
+    def shows_presence(self) -> Snapshot | None:
+        """Once the run is long enough and shows relief, returns one of its first frames."""
+        if not self.is_long_enough or (relief := self._measured(shading_relief)) is None:
             return None
-        relief = shading_relief([each.crop for each, _ in self._shaded], [lamp for _, lamp in self._shaded])
-        if relief is not None and not SHADING.passes(relief) and len(self._shaded) == SHADED_FRAMES:
+        if not SHADING.passes(relief) and len(self._shaded) == SHADED_FRAMES:
             self.refusal = SHADING.refuse(relief)  # real glints on a flat picture, as from a clear dome over it
-        return self._shaded[0][0] if relief is not None and SHADING.passes(relief) else None
+        return self._shaded[0][0] if SHADING.passes(relief) else None
+
+    def shows_no_lens(self) -> Snapshot | None:
+        """Once enough frames of the run show no shadow that moves on the iris, returns one of its first."""
+        if len(self._shaded) < SHADED_FRAMES or (shadow := self._measured(moving_shadow)) is None:
+            return None
+        if shadow > (1 + CLEAR_MISS) * SHADOW.limit:
+            self.refusal = SHADOW.refuse(shadow)
+        return self._shaded[0][0] if SHADOW.passes(shadow) else None
 
 
 class Stereo:
@@ -110,7 +125,7 @@ class Stereo:
 
     @property
     def refusal(self) -> Refusal | None:
-        """The evidence against the eye. A value that only just misses its limit is none, as noise can do that."""
+        """The evidence against the eye."""
         failed = [refusal for _, refusal in self._pairs if refusal]
         plain = [each for each in failed if abs(each.value - each.limit) > CLEAR_MISS * each.limit]
         return plain[-1] if len(plain) >= SOLID_MAJORITY * PAIRS else None

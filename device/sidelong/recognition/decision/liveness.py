@@ -30,7 +30,7 @@ MISSING = {  # the refusal for each kind of evidence that is lacking
     "lamps": Gate(NOT_LIVE, "glints_followed", 1, True, "Look towards the camera, with your eye wide open."),
     "depth": Gate(NOT_LIVE, "depth_seen", 1, True, "Hold still where both cameras see your eye."),
     "life": Gate(NOT_LIVE, "signs_of_life", 1, True, "Look at the camera, and blink when it asks."),
-    "bare": Gate("patterned_lens", "outer_stretch", 1, True, TAKE_IT_OUT),
+    "bare": Gate("patterned_lens", "seen_bare", 1, True, TAKE_IT_OUT),
 }
 
 
@@ -142,8 +142,10 @@ class LivenessCheck:
 
     def _gather(self, iris: _Iris, snapshot: Snapshot, lamp: int | None, follows: bool, other: Snapshot | None) -> None:
         found: dict[str, Snapshot | None] = {}
-        if self._challenge and lamp is not None and follows and "lamps" not in iris.evidence:
-            found["lamps"] = self._challenge.add(snapshot, lamp)
+        if self._challenge and lamp is not None and follows:
+            self._challenge.add(snapshot, lamp)
+            found["lamps"] = iris.evidence.get("lamps") or self._challenge.shows_presence()
+            found["bare"] = self._challenge.shows_no_lens() if iris.doubtful else None
         measured = iris.stereo.add(snapshot, other) if other else False
         # Life counts only in frames that the other checks passed too, or a video could lend it to a glass eye.
         if not follows:
@@ -154,8 +156,8 @@ class LivenessCheck:
             for sign, first in began.items():
                 if first:
                     self.sign, found["life"] = sign, first
-            if iris.doubtful and (first := began["pupil"]) and iris.pupil.stretches_outer_iris(first, snapshot):
-                found["bare"] = first
+            if iris.doubtful and not self._challenge and (first := began["pupil"]):  # a faint lens can pass this
+                found["bare"] = first if iris.pupil.stretches_outer_iris(first, snapshot) else None
         iris.evidence |= {key: first for key, first in (found | {"depth": iris.stereo.solid}).items() if first}
         self.attack = iris.stereo.refusal or (self._challenge.refusal if self._challenge else None)
 

@@ -14,7 +14,8 @@ import numpy as np
 from sidelong.arrays import Array
 from sidelong.recognition.geometry.direction import direction
 from sidelong.recognition.geometry.gaze import Gaze
-from sidelong.recognition.liveness.crop import RADIUS_PX, SIDE, Crop, polynomial
+from sidelong.recognition.liveness.crop import RADIUS_PX, SIDE, Crop, detail, polynomial
+from sidelong.recognition.liveness.pupil import CLEAR_ZONE
 
 # In iris radii, of an average eye: a cornea of 7.8 mm over a limbus of 5.85 mm.
 CORNEA_RADIUS = 7.8 / 5.85
@@ -26,7 +27,9 @@ GLINT_OPENING = np.ones((9, 9), np.uint8)  # wider than a glint
 PIXELS = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)
 PLACES = (PIXELS - (SIDE - 1) / 2) / RADIUS_PX
 COARSE = PLACES[::4, ::4]  # as two steps of an image pyramid leave them
+IRIS_PLACES = PLACES[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4]
 BURNT_OUT = 245
+MAX_DETAIL, MIN_RING_PIXELS = 0.08, 100  # the first in log brightness, so that a glint or a lash counts for little
 
 LampPlaces = Sequence[tuple[float, float]]  # each lamp's yaw and pitch, seen from the eye in the camera's frame
 
@@ -84,9 +87,9 @@ def shading_relief(crops: Sequence[Crop], lamps: Sequence[int]) -> float | None:
     counted &= np.max(logs, axis=0) < np.log(BURNT_OUT + 8)
     if counted.mean() < 0.1:
         return None
-    maps = np.array([_registered(each, logs[-1])[counted] for each in logs])
-    plane = polynomial(COARSE[counted], 1)
-    maps -= (plane @ np.linalg.lstsq(plane, maps.T, rcond=None)[0]).T
+    edges = [each - cv2.GaussianBlur(each, (0, 0), 2) for each in logs]
+    maps = np.array([_warped(a, _affine_between(edges[-1], b))[counted] for a, b in zip(logs, edges, strict=True)])
+    maps = _residuals(polynomial(COARSE[counted], 1), maps.T).T
     differences: dict[bool, list[float]] = {True: [], False: []}
     for first, second in combinations(range(len(crops)), 2):
         differences[lamps[first] == lamps[second]].append(float(np.median(np.abs(maps[first] - maps[second]))))
@@ -96,11 +99,43 @@ def shading_relief(crops: Sequence[Crop], lamps: Sequence[int]) -> float | None:
     return float(np.sqrt(max(different**2 - same**2, 0)))
 
 
-def _registered(image: Array, onto: Array) -> Array:
-    """Undoes the small shift, roll and scale that are left between two crops."""
+def moving_shadow(crops: Sequence[Crop], lamps: Sequence[int]) -> float | None:
+    """The contrast of the outer iris's fine detail that changes with the lamp, as a share of all that detail's.
+
+    A lens's pattern floats over the iris, so its shadow moves. What follows the pupil's size is fitted and left out,
+    and what is then left under one lamp is the control for noise. None if the frames are too few to tell.
+    """
+    last = crops[-1].eye  # the frames are laid on its pupil, whose outline no lamp moves
+    points = (last.iris.centre + IRIS_PLACES * last.iris.major).astype(np.float32)
+    moved = [(crop, points + np.float32(crop.eye.pupil.centre - last.pupil.centre)) for crop in crops]
+    level, clear = last.iris.level(points), np.min([crop.found.sample(crop.found.clear, at) for crop, at in moved], 0)
+    ring = (level > CLEAR_ZONE) & (level < 0.88) & (cv2.erode(clear, np.ones((5, 5), np.uint8)) > 0.7)
+    sizes = np.log([crop.eye.pupil.major for crop in crops])
+    of_pupil = np.vander(sizes - sizes.mean(), 3)
+    of_lamps = np.column_stack([of_pupil[:, :2], np.equal.outer(lamps, sorted(set(lamps)))])
+    extra, spare = len(set(lamps)) - 1, len(crops) - of_lamps.shape[1]
+    if ring.sum() < MIN_RING_PIXELS or extra < 1 or spare < 3:
+        return None
+    details = [crop.sample(detail(crop.pixels, 0.6, 1.6), at).clip(-MAX_DETAIL, MAX_DETAIL) for crop, at in moved]
+    fitted = ((level > 0.55) & (level < 1) & (clear > 0.5)).astype(np.uint8)
+    values = np.array([_warped(each, _affine_between(details[-1], each, fitted))[ring] for each in details])
+    without, left = (np.square(_residuals(terms, values)).sum(0) for terms in (of_pupil, of_lamps))
+    by_lamp = max(float(np.median(without - left - extra * left / spare)), 0) / len(crops)
+    return float(by_lamp**0.5 / (np.median(np.abs(values.mean(0))) + 1e-6))
+
+
+def _residuals(terms: Array, values: Array) -> Array:
+    return values - terms @ np.linalg.lstsq(terms, values, rcond=None)[0]
+
+
+def _affine_between(first: Array, second: Array, mask: Array | None = None) -> Array:
+    """Finds the small shift, roll and scale that are left between two band-passed crops."""
     warp = np.eye(2, 3, dtype=np.float32)
-    first, second = (each - cv2.GaussianBlur(each, (0, 0), 2) for each in (onto, image))
     with suppress(cv2.error):  # it does not converge on a featureless picture, which needs no registering
-        warp = cv2.findTransformECC(first, second, warp, cv2.MOTION_AFFINE, (cv2.TERM_CRITERIA_COUNT, 5, 0), None, 1)[1]
+        return cv2.findTransformECC(first, second, warp, cv2.MOTION_AFFINE, (cv2.TERM_CRITERIA_COUNT, 8, 0), mask, 1)[1]
+    return np.eye(2, 3, dtype=np.float32)
+
+
+def _warped(image: Array, warp: Array) -> Array:
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, warp, image.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
