@@ -19,7 +19,7 @@ from sidelong.recognition.quality.gates import Gate, Refusal
 
 CLEAR_MISS = 0.5  # of a limit. A nearer miss only withholds evidence, as noise can cause it
 MAX_GUESS_PROBABILITY = 1e-3  # for a whole attempt
-SHADING = Gate("artificial", "shading_relief", 0.012, True, SHOW_YOUR_EYE)
+SHADING = Gate("artificial", "shading_relief", 0.008, True, SHOW_YOUR_EYE)
 SHADOW = Gate("patterned_lens", "moving_shadow", 0.1, False, TAKE_IT_OUT)
 SHADED_FRAMES = 12  # that are compared. Fewer may show relief, but cannot show that there is none
 

@@ -26,8 +26,9 @@ MIN_GLINT = 40  # grey levels above its surroundings
 GLINT_OPENING = np.ones((9, 9), np.uint8)  # wider than a glint
 PIXELS = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)
 PLACES = (PIXELS - (SIDE - 1) / 2) / RADIUS_PX
-COARSE = PLACES[::4, ::4]  # as two steps of an image pyramid leave them
+COARSE = PLACES[::4, ::4]
 IRIS_PLACES = PLACES[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4]
+AROUND = (np.linalg.norm(COARSE, axis=2) > 1).astype(np.uint8)  # a pupil that shrinks must not set the scale
 BURNT_OUT = 245
 MAX_DETAIL, MIN_RING_PIXELS = 0.08, 100  # the first in log brightness, so that a glint or a lash counts for little
 
@@ -79,16 +80,20 @@ def shading_relief(crops: Sequence[Crop], lamps: Sequence[int]) -> float | None:
     It is a median difference of log brightness. Frames under the same lamp are the control for noise and movement.
     None if there are no two such frames, no two under different lamps, or too little in view.
     """
-    logs = [cv2.log(cv2.pyrDown(cv2.pyrDown(crop.pixels.astype(np.float32))) + 8) for crop in crops]
+    laid = _on_one_pupil(crops, COARSE)
+    logs = [
+        cv2.log(crop.sample(cv2.GaussianBlur(crop.pixels.astype(np.float32), (0, 0), 2.2), at) + 8) for crop, at in laid
+    ]
     counted = np.abs(np.linalg.norm(COARSE, axis=2) - 1.6) < 0.5  # the sclera and lids. The iris may lie under a dome
-    for crop in crops:
-        counted &= crop.inside(crop.eye.iris.centre.astype(np.float32) + COARSE * np.float32(crop.eye.iris.major))
+    counted &= np.all([crop.inside(at) for crop, at in laid], axis=0)
     counted = cv2.erode(counted.astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=0) > 0
     counted &= np.max(logs, axis=0) < np.log(BURNT_OUT + 8)
     if counted.mean() < 0.1:
         return None
     edges = [each - cv2.GaussianBlur(each, (0, 0), 2) for each in logs]
-    maps = np.array([_warped(a, _affine_between(edges[-1], b))[counted] for a, b in zip(logs, edges, strict=True)])
+    maps = np.array(
+        [_warped(a, _affine_between(edges[-1], b, AROUND))[counted] for a, b in zip(logs, edges, strict=True)]
+    )
     maps = _residuals(polynomial(COARSE[counted], 1), maps.T).T
     differences: dict[bool, list[float]] = {True: [], False: []}
     for first, second in combinations(range(len(crops)), 2):
@@ -105,10 +110,9 @@ def moving_shadow(crops: Sequence[Crop], lamps: Sequence[int]) -> float | None:
     A lens's pattern floats over the iris, so its shadow moves. What follows the pupil's size is fitted and left out,
     and what is then left under one lamp is the control for noise. None if the frames are too few to tell.
     """
-    last = crops[-1].eye  # the frames are laid on its pupil, whose outline no lamp moves
-    points = (last.iris.centre + IRIS_PLACES * last.iris.major).astype(np.float32)
-    moved = [(crop, points + np.float32(crop.eye.pupil.centre - last.pupil.centre)) for crop in crops]
-    level, clear = last.iris.level(points), np.min([crop.found.sample(crop.found.clear, at) for crop, at in moved], 0)
+    moved = _on_one_pupil(crops, IRIS_PLACES)
+    level = crops[-1].eye.iris.level(moved[-1][1])
+    clear = np.min([crop.found.sample(crop.found.clear, at) for crop, at in moved], axis=0)
     ring = (level > CLEAR_ZONE) & (level < 0.88) & (cv2.erode(clear, np.ones((5, 5), np.uint8)) > 0.7)
     sizes = np.log([crop.eye.pupil.major for crop in crops])
     of_pupil = np.vander(sizes - sizes.mean(), 3)
@@ -124,11 +128,18 @@ def moving_shadow(crops: Sequence[Crop], lamps: Sequence[int]) -> float | None:
     return float(by_lamp**0.5 / (np.median(np.abs(values.mean(0))) + 1e-6))
 
 
+def _on_one_pupil(crops: Sequence[Crop], places: Array) -> list[tuple[Crop, Array]]:
+    """Finds the last frame's places in each image. They go by the pupil, as each lamp moves the limbus's outline."""
+    last = crops[-1].eye
+    points = last.iris.centre - last.pupil.centre + places * last.iris.major
+    return [(crop, (crop.eye.pupil.centre + points).astype(np.float32)) for crop in crops]
+
+
 def _residuals(terms: Array, values: Array) -> Array:
     return values - terms @ np.linalg.lstsq(terms, values, rcond=None)[0]
 
 
-def _affine_between(first: Array, second: Array, mask: Array | None = None) -> Array:
+def _affine_between(first: Array, second: Array, mask: Array) -> Array:
     """Finds the small shift, roll and scale that are left between two band-passed crops."""
     warp = np.eye(2, 3, dtype=np.float32)
     with suppress(cv2.error):  # it does not converge on a featureless picture, which needs no registering
