@@ -36,6 +36,8 @@ LIMBUS_WIDTHS, TYPICAL_LIMBUS_WIDTH, MAX_OUTER_RATIO = (0.08, 0.15), 0.09, 1.3
 MAX_GLINT_SHARE = 0.2
 BLACKEST_PUPIL = 0.15  # of the iris's brightness: a blacker one is the camera's black level
 SOFT_EDGE = 0.06  # of the pupil, in iris radii: three times a lash's width
+LID_GREY, SCLERA_GREY = 128, 200  # the greys of ISO/IEC 19794-6
+MIN_MASK_SHARES = 0.15, 0.02  # of the pixels round the eye, for each
 LID_RING = 1.3  # iris radii: 15 mm across, and lids open to about 12
 DARKEST_SHARE, BRIGHTEST_SHARE = 0.0025, 0.0005  # of the pixels round the eye: lashes, and wet highlights
 
@@ -56,6 +58,7 @@ class Appearance:
     surround_contrast: float  # round the iris, where an eye has lids and shading
     lid_share: float  # of a ring just outside the limbus
     masked: bool  # the sclera is painted one grey
+    lids_masked: bool  # so are the lids, lashes and all, as in a cropped and masked record
     soft: bool  # the picture is too small or blurred for lashes to be dark
 
 
@@ -133,8 +136,17 @@ def measure_appearance(image: Array, sampler: Sampler, found: Segmentation, eye:
         surround_contrast=sclera_range / iris,
         lid_share=_lid_share(found, image.shape),
         masked=bool(masked),
+        lids_masked=_has_masked_lids(image, eye),
         soft=eye.pupil_edge > SOFT_EDGE,
     )
+
+
+def _has_masked_lids(image: Array, eye: EyeGeometry) -> bool:
+    """Compression moves a mask's grey by a level or so."""
+    step = max(int(eye.iris.major / 12), 1)
+    around = image[eye.iris.box(1.6, image.shape)][::step, ::step]
+    counts = (cv2.countNonZero(cv2.inRange(around, grey - 1, grey + 1)) for grey in (LID_GREY, SCLERA_GREY))
+    return all(count > share * around.size for count, share in zip(counts, MIN_MASK_SHARES, strict=True))
 
 
 def _lid_share(found: Segmentation, shape: tuple[int, ...]) -> float:

@@ -24,8 +24,12 @@ class Sign(NamedTuple):
     reason: str = "artificial"
 
     def value(self, seen: Appearance) -> float | None:
-        """None where a live eye shows the sign too: no ink can glow, and a format's mask has no shading."""
-        exempt = {"pupil_contrast": seen.pupil_brightness >= 1, "surround_contrast": seen.masked}
+        """None where a live eye shows the sign too: no ink can glow, and a format's mask has no lashes or shading."""
+        exempt = {
+            "pupil_contrast": seen.pupil_brightness >= 1,
+            "range_for_pupil": seen.lids_masked,
+            "surround_contrast": seen.masked or seen.lids_masked,
+        }
         return None if exempt.get(self.measure) else float(getattr(seen, self.measure))
 
     def gate(self, limits: LivenessLimits, level: Literal["doubt", "refusal"]) -> Gate:

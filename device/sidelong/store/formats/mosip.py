@@ -11,6 +11,7 @@ from PIL import Image
 
 from sidelong.arrays import Array
 from sidelong.errors import InputError
+from sidelong.recognition.liveness.appearance import LID_GREY, SCLERA_GREY
 from sidelong.recognition.pipeline import Reading
 from sidelong.recognition.segmentation.ellipse import Ellipse
 from sidelong.recognition.segmentation.segment import Segmentation
@@ -18,7 +19,6 @@ from sidelong.recognition.summary import quality_score
 from sidelong.store.formats import iso
 
 HALF_CROP = np.array([1.6, 1.2])  # iris radii: the standard's margins are 0.6 at the sides and 0.2 above and below
-LID_GREY, SCLERA_GREY = 128, 200
 COMPRESSION_RATIO, MIN_BYTES = 12, 4000  # MOSIP allows 15 and 3,500; the coder misses its aim by a little
 
 
