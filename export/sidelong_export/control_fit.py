@@ -36,6 +36,8 @@ def _weight(trial: Trial) -> float:
     """An owner counts for little if the remedy is theirs: to keep still, wipe the glass, or enrol again."""
     if _is_clean(trial):
         return 3.0
+    if trial.who is Who.COMPOSITES:
+        return 0.1  # every split is tried in two formats, and all are settled by the same two controls
     remedy = trial.template_format == 1 or trial.flaw in ("smear", "ghost", *CAMERA_FLAWS)
     return 0.25 if trial.who is Who.OWNERS and remedy else 1.0
 
@@ -54,8 +56,8 @@ def fit_controls(trials: Sequence[Trial], before: Controls) -> Controls:
     Clean owners count by the square of that ratio, so that no camera's are given up. The flaws count by its logarithm,
     so that one which no control can see does not drive the rest.
     """
-    # Format 1 lacks only the surround, which is there for a camera's flaws. Others would make it a tax on every pair.
-    trials = [_hardest(t) for t in trials if t.template_format > 1 or t.flaw in ("", *CAMERA_FLAWS)]
+    # Format 1 differs by a control that sees only dirt. Any other flaw would turn it into a tax on every pair.
+    trials = [_hardest(t) for t in trials if t.template_format > 1 or t.flaw in ("", "dirt")]
     if not trials:
         return before
     margins, evidence = np.concatenate([t.margins for t in trials]), np.concatenate([t.evidence for t in trials])

@@ -77,7 +77,7 @@ def rays(image, iris, place):
     return image * (1 + 0.2 * np.sin(24 * np.angle(place)) * (np.abs(place) < 1))
 
 
-@pytest.mark.parametrize("flaw", [blinds, sign, spiral])
+@pytest.mark.parametrize("flaw", [blinds, sign])
 def test_a_flaw_that_everyone_shares_matches_no_stranger_and_keeps_the_owner(flaw):
     strangers = list(combinations([flawed(flaw, person) for person in PEOPLE], 2))
     assert min(distance(*pair, controls=False) for pair in strangers) < THRESHOLD
@@ -89,9 +89,9 @@ def smear(image, iris, place):
     return smeared(image, iris.major / 5, 40) + np.random.default_rng(0).normal(0, 1.5, image.shape)
 
 
-@pytest.mark.parametrize(("blur", "setting"), [(smear, 1e-3), (ghost, 1e-6)])
-def test_strangers_who_are_blurred_alike_do_not_match(blur, setting):
-    strangers = list(combinations(filter(None, (flawed(blur, person) for person in range(2, 9))), 2))
+@pytest.mark.parametrize(("flaw", "setting"), [(smear, 1e-3), (ghost, 1e-6), (spiral, 1e-6)])
+def test_strangers_do_not_match_under_a_flaw_that_drowns_the_iris(flaw, setting):
+    strangers = list(combinations(filter(None, (flawed(flaw, person) for person in range(2, 9))), 2))
     assert min(distance(*pair, controls=False) for pair in strangers) < threshold_for(setting)
     assert min(distance(*pair) for pair in strangers) > threshold_for(setting)
 

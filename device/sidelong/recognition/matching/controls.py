@@ -26,7 +26,7 @@ from sidelong.recognition.encoding.surround import PUPIL_SIDE, PUPIL_UNIT, UNIT,
 from sidelong.recognition.encoding.template import Code, signs_by_word
 from sidelong.recognition.matching.alignment import moved
 from sidelong.recognition.native.constants import CELL_BITS, CODE_COLUMNS, SECTORS
-from sidelong.recognition.native.filters import box_blur, median, quantile
+from sidelong.recognition.native.filters import box_blur, quantile
 
 NAMES = tuple(field.name for field in fields(Controls))
 
@@ -168,9 +168,10 @@ def _on_same_pixels(first: Surround, second: Surround, shifts: Array) -> Array:
 
 
 def shared_surround(first: Surround, second: Surround) -> float:
-    """The root of the two surrounds' covariance on the pixels that both have sampled.
+    """How strongly the two surrounds agree, on the pixels that both have sampled.
 
-    It takes the half with less detail. A face that keeps still agrees with itself too, but along its lids and lashes.
+    The busiest quarter is left out: a face that keeps still agrees with itself too, but along its lids and lashes.
+    The covariance understates sparse marks, and the correlation overstates a faint pattern, so it takes their mean.
     """
     step, grids = max(first.step, second.step), []
     for surround in (first, second):
@@ -184,8 +185,11 @@ def shared_surround(first: Surround, second: Surround) -> float:
         return 0.0
     a, b = (grid * present * np.float32(1 / UNIT) for grid in (a, b))
     detail = box_blur(a * a + b * b, 5) / (box_blur(present, 5) + 1e-6)
-    quiet = present & (detail <= median(detail, present))
-    return _root(a[quiet].clip(-CLIP, CLIP) @ b[quiet].clip(-CLIP, CLIP) / (np.count_nonzero(quiet) + PRIOR_SAMPLES))
+    quiet = present & (detail <= quantile(detail, 0.75, present))
+    a, b = a[quiet].clip(-CLIP, CLIP), b[quiet].clip(-CLIP, CLIP)
+    covariance = max(a @ b, 0) / (len(a) + PRIOR_SAMPLES)
+    correlation = covariance * len(a) / (np.sqrt((a @ a) * (b @ b)) + 1e-6)
+    return _root(np.sqrt(covariance * correlation))
 
 
 def _own_surround(surround: Surround) -> float:

@@ -10,17 +10,17 @@ BUILT_INTO_FORMAT_1 = {
     "gabor": {"mean": 3.87, "spread": 0.495},
     **{name: {"mean": 2.33, "spread": 0.52, "alignment_gain": 0.0} for name in ("circles", "ellipses", "traced")},
 }
-# Formats 1 and 2 had no controls. Each is an allowance and a slope, as fitted for the networks of 0.3.0.
+# Formats 1 and 2 had no controls. Each is an allowance and a slope, as fitted for the bundle of 0.4.0.
 CONTROLS_BEFORE_FORMAT_3 = {
-    "rays": (0.213, 1.25),
-    "streaks": (0.37, 0.681),
-    "edges": (0.058, 2.137),
-    "sectors": (2.973, 1.331),
-    "rings": (3.604, 1.558),
-    "surround": (0.177, 1.01),
-    "pupil": (0.056, 1.168),
-    "one_surround": (0.251, 1.021),
-    "one_pupil": (0.073, 0.911),
+    "rays": (0.221, 1.438),
+    "streaks": (0.355, 0.697),
+    "edges": (0.054, 1.31),
+    "sectors": (3.393, 1.194),
+    "rings": (3.911, 1.427),
+    "surround": (0.132, 0.713),
+    "pupil": (0.062, 1.317),
+    "one_surround": (0.283, 0.959),
+    "one_pupil": (0.11, 1.047),
 }
 
 
