@@ -113,6 +113,20 @@ def test_strangers_behind_the_same_dirt_do_not_match_even_on_the_same_pixels(pip
     assert pipeline.matcher.compare(templates[0], owner).distance < THRESHOLD
 
 
+@pytest.mark.parametrize("samples", [0, 20])
+def test_a_surround_that_cannot_be_seen_is_not_taken_to_be_clean(pipeline, samples):
+    def burnt_out(template):
+        detail = template.surround.detail
+        kept = np.cumsum(detail != 0).reshape(detail.shape) <= samples
+        return replace(template, surround=replace(template.surround, detail=detail * kept))
+
+    dirt = CameraFlaw("dirt", 4, 3)
+    strangers = [pipeline.read(through(dirt, person, pupil_radius_mm=2.0)).template for person in (2, 3, 4)]
+    assert closest(pipeline, [burnt_out(each) for each in strangers]) > threshold_for(1e-4)
+    owner = burnt_out(pipeline.read(picture(1).image).template)
+    assert pipeline.matcher.compare(owner, owner).distance < THRESHOLD
+
+
 def test_a_face_that_keeps_still_before_a_noisy_camera_is_not_taken_for_dirt(pipeline):
     rng, image = np.random.default_rng(0), picture(1).image
     first, second = (pipeline.read(np.clip(rng.normal(image, 6), 0, 255).astype(np.uint8)).template for _ in range(2))

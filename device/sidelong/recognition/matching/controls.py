@@ -41,6 +41,8 @@ PART_SHARE = 0.15, 0.75
 
 CLIP = 1.5  # in the iris's spreads. A bit is a sign, so a lash should count for no more than a crypt
 PRIOR_SAMPLES = 30  # taken to have no covariance, so that a few real samples prove little
+# A surround that is saturated or out of the frame is not known to be clean.
+ENOUGH_SAMPLES, UNSEEN = 100, 1.0  # each sample short of that many counts as a pattern as strong as the iris
 SMOOTH_SIDE, SMOOTH_SHARE = 9, 0.02  # samples across a patch of surround, and the share of patches that are smoothest
 ROW_HEIGHT = 0.045  # of a code's row, in radii of a surround's `place`
 CELL_REACH = 0.12  # how far apart two cells' filters still overlap, in the same radii
@@ -182,14 +184,15 @@ def shared_surround(first: Surround, second: Surround) -> float:
     rows, columns = min(a.shape[0], b.shape[0]), min(a.shape[1], b.shape[1])
     a, b = a[:rows, :columns], b[:rows, :columns]
     if not (present := (a != 0) & (b != 0)).any():
-        return 0.0
+        return UNSEEN
     a, b = (grid * present * np.float32(1 / UNIT) for grid in (a, b))
     detail = box_blur(a * a + b * b, 5) / (box_blur(present, 5) + 1e-6)
     quiet = present & (detail <= quantile(detail, 0.75, present))
     a, b = a[quiet].clip(-CLIP, CLIP), b[quiet].clip(-CLIP, CLIP)
     covariance = max(a @ b, 0) / (len(a) + PRIOR_SAMPLES)
     correlation = covariance * len(a) / (np.sqrt((a @ a) * (b @ b)) + 1e-6)
-    return _root(np.sqrt(covariance * correlation))
+    seen = min(len(a) / ENOUGH_SAMPLES, 1)
+    return _root(seen * np.sqrt(covariance * correlation) + (1 - seen) * UNSEEN**2)
 
 
 def _own_surround(surround: Surround) -> float:
