@@ -49,6 +49,14 @@ def test_depth_alone_is_no_sign_of_life_and_life_alone_no_sign_of_being_here(tmp
         assert outcomes(door.show(10, "match", subject=1, angle_deg=50)) == ["match"]
 
 
+def test_a_false_eye_that_turns_far_off_axis_shows_no_change_of_pupil(tmp_path):
+    with stepped(tmp_path, attempt={"free_failures": 100, "failures_per_hour": 100}) as door:
+        assert door.enrol("Ann", subject=230).enrolled
+        for _ in range(12):
+            events = door.show(3, subject=230, angle_deg=50, presentation="turning_false_eye") + door.leave()
+            assert "match" not in outcomes(events)
+
+
 def test_what_told_against_an_iris_holds_until_its_visit_is_over(tmp_path):
     with stepped(tmp_path) as door:
         door.enrol("Ann", subject=1)

@@ -20,6 +20,8 @@ from sidelong.recognition.segmentation.ellipse import Ellipse
 REMEMBERED = 120  # frames
 MAX_UNLIKE, MAX_TURN_DEG = 0.2, 15.0  # between the frames of a change of pupil; the first is a log ratio
 MAX_LIMBUS_ERROR = 0.02  # by which those two frames' outlines may differ, as a log ratio
+# Off axis, a turn slides a painted pupil and its pattern against the limbus, as a stretch would.
+MAX_FORESHORTENING = 0.06  # by which their outlines' shapes may differ: a turn of 3 degrees at 50
 CONFIRMATIONS = 2
 LONGEST_BLINK_S = 2.0
 OPEN, CLOSING = 0.95, 0.88  # as shares of the most iris that was lately in view
@@ -154,7 +156,8 @@ def _alike(first: Snapshot, second: Snapshot) -> bool:
     iris, around = (log(a / b) for a, b in zip(first.greys, second.greys, strict=True))
     unlike = max(abs(iris), 2 * abs(around - iris), abs(log(first.usable_share / second.usable_share)))
     turned_deg = hypot(first.gaze.yaw_deg - second.gaze.yaw_deg, first.gaze.pitch_deg - second.gaze.pitch_deg)
-    return unlike < MAX_UNLIKE and turned_deg < MAX_TURN_DEG
+    shape, other = (each.crop.eye.iris.minor / each.crop.eye.iris.major for each in (first, second))
+    return unlike < MAX_UNLIKE and turned_deg < MAX_TURN_DEG and abs(log(shape / other)) < MAX_FORESHORTENING
 
 
 def _in_place(before: Snapshot, iris: Ellipse) -> bool:
