@@ -49,11 +49,12 @@ def test_depth_alone_is_no_sign_of_life_and_life_alone_no_sign_of_being_here(tmp
         assert outcomes(door.show(10, "match", subject=1, angle_deg=50)) == ["match"]
 
 
-def test_a_false_eye_that_turns_far_off_axis_shows_no_change_of_pupil(tmp_path):
+@pytest.mark.parametrize(("subject", "angle_deg"), [(230, 50), (238, 30), (248, 50)])
+def test_a_false_eye_that_turns_shows_neither_a_change_of_pupil_nor_a_blink(tmp_path, subject, angle_deg):
     with stepped(tmp_path, attempt={"free_failures": 100, "failures_per_hour": 100}) as door:
-        assert door.enrol("Ann", subject=230).enrolled
-        for _ in range(12):
-            events = door.show(3, subject=230, angle_deg=50, presentation="turning_false_eye") + door.leave()
+        assert door.enrol("Ann", subject=subject).enrolled
+        for _ in range(5):
+            events = door.show(5, subject=subject, angle_deg=angle_deg, presentation="turning_false_eye") + door.leave()
             assert "match" not in outcomes(events)
 
 

@@ -20,14 +20,16 @@ from sidelong.recognition.segmentation.ellipse import Ellipse
 REMEMBERED = 120  # frames
 MAX_UNLIKE, MAX_TURN_DEG = 0.2, 15.0  # between the frames of a change of pupil; the first is a log ratio
 MAX_LIMBUS_ERROR = 0.02  # by which those two frames' outlines may differ, as a log ratio
-# Off axis, a turn slides a painted pupil and its pattern against the limbus, as a stretch would.
-MAX_FORESHORTENING = 0.06  # by which their outlines' shapes may differ: a turn of 3 degrees at 50
 CONFIRMATIONS = 2
 LONGEST_BLINK_S = 2.0
 OPEN, CLOSING = 0.95, 0.88  # as shares of the most iris that was lately in view
 IN_PLACE = 0.4  # iris radii
 # Two photographs can differ by a squint. A drop of fewer iris radii must be gradual, and leave the pupil its size.
 DEEP_DROP, SAME_PUPIL = 0.75, 0.05
+HIDDEN_PER_RADIUS = 0.25  # the least share of the iris that a lid hides by dropping one radius: half of what it should
+# A false eye that turns slides its pattern as a stretch would, and goes under the lids.
+# So the limbus must have one shape at both ends of a sign.
+MAX_FORESHORTENING = 0.06  # a log ratio; a turn of 3 degrees at 50
 # A turn is several slips the same way, where a swap of two prints is one. 0.12 iris radii is about 4 degrees.
 MIN_SLIP, SLIPS, MIN_TURN_DEG = 0.12, 3, 5.0
 
@@ -125,6 +127,8 @@ class Blink:
             return
         before = next(snapshot for snapshot in reversed(self._recent) if snapshot.usable_share >= OPEN * most)
         drop = lids.lid_drop(before.crop, image, pupil)
+        if usable_share > most * max(1 - HIDDEN_PER_RADIUS * drop, 0):  # those lashes are not on a lowered lid
+            return
         same_pupil = pupil and abs(log(pupil.major / before.crop.eye.pupil.major)) < SAME_PUPIL
         if drop > DEEP_DROP or (drop and same_pupil):
             self._before, self._drop, self._lowered_share = before, drop, usable_share
@@ -156,10 +160,13 @@ def _alike(first: Snapshot, second: Snapshot) -> bool:
     iris, around = (log(a / b) for a, b in zip(first.greys, second.greys, strict=True))
     unlike = max(abs(iris), 2 * abs(around - iris), abs(log(first.usable_share / second.usable_share)))
     turned_deg = hypot(first.gaze.yaw_deg - second.gaze.yaw_deg, first.gaze.pitch_deg - second.gaze.pitch_deg)
-    shape, other = (each.crop.eye.iris.minor / each.crop.eye.iris.major for each in (first, second))
-    return unlike < MAX_UNLIKE and turned_deg < MAX_TURN_DEG and abs(log(shape / other)) < MAX_FORESHORTENING
+    return unlike < MAX_UNLIKE and turned_deg < MAX_TURN_DEG and _same_shape(first.crop.eye.iris, second.crop.eye.iris)
+
+
+def _same_shape(first: Ellipse, second: Ellipse) -> bool:
+    return abs(log(first.minor / first.major * second.major / second.minor)) < MAX_FORESHORTENING
 
 
 def _in_place(before: Snapshot, iris: Ellipse) -> bool:
     was = before.crop.eye.iris
-    return bool(np.hypot(*(iris.centre - was.centre)) < IN_PLACE * was.major)
+    return bool(np.hypot(*(iris.centre - was.centre)) < IN_PLACE * was.major) and _same_shape(was, iris)
