@@ -43,7 +43,7 @@ def visit(door, **sitting) -> tuple[float | None, str]:
     """Returns when the door opened, if it did; and otherwise why not."""
     events = door.show(VISIT_S, "match", **sitting)
     opened_s = next((event["after_s"] for event in events if event["outcome"] == "match"), None)
-    events += door.leave()
+    events += door.leave() + door.leave()  # well over `gone_s`, or the same person's next visit may count as this one
     assert opened_s or all(event["outcome"] != "match" for event in events)
     return opened_s, next(((e.get("refusal") or {}).get("measure", e["outcome"]) for e in events), "unreadable")
 
